@@ -1,0 +1,42 @@
+"""Fast, exact logistic regression, from a raw table to odds ratios, decisions and a report.
+
+Names are imported on first use, so that a program pays only for what it calls.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oddsmith.errors import ConvergenceWarning as ConvergenceWarning
+    from oddsmith.errors import DataWarning as DataWarning
+    from oddsmith.errors import NotFittedError as NotFittedError
+    from oddsmith.errors import SeparationError as SeparationError
+    from oddsmith.functions import log_loss_from_logit as log_loss_from_logit
+    from oddsmith.functions import logit as logit
+    from oddsmith.functions import sigmoid as sigmoid
+    from oddsmith.functions import softmax as softmax
+    from oddsmith.functions import softplus as softplus
+
+__version__ = "0.1.0"
+
+_MODULES: tuple[str, ...] = ()
+_NAMES = {
+    "errors": ("ConvergenceWarning", "DataWarning", "NotFittedError", "SeparationError"),
+    "functions": ("log_loss_from_logit", "logit", "sigmoid", "softmax", "softplus"),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted([*_HOMES, *_MODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"oddsmith.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"oddsmith.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

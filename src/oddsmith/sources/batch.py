@@ -1,0 +1,61 @@
+"""Some rows of a problem."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats, Integers
+from oddsmith.matrices import Block
+
+
+class Batch(NamedTuple):
+    """Rows of the design, with what belongs to each row on the last axis of every array.
+
+    Attributes
+    ----------
+    matrix
+        The design. Where the model has an intercept, column 0 is its column of ones.
+    labels
+        In the family's form: shares of successes, or positions of classes.
+    weights
+        Sample weight x class weight x trials, or None for all ones.
+    offset
+        In the shape of the scores, or None.
+    trials
+        The factor of `weights` that counts trials. Only inference reads it.
+    groups
+        A whole number for each row, such as its cluster. Solvers do not read it.
+    start
+        The position of the first row among all the rows of the source.
+    """
+
+    matrix: Block
+    labels: Array
+    weights: Floats | None = None
+    offset: Floats | None = None
+    trials: Floats | None = None
+    groups: Integers | None = None
+    start: int = 0
+
+    def scores(self, coefficients: Floats) -> Floats:
+        scores = self.matrix.matmul(coefficients)
+        return scores if self.offset is None else scores + self.offset
+
+    def rows(self, index: Integers | slice) -> "Batch":
+        vectors: list[Any] = [None if part is None else part[..., index] for part in self[1:-1]]
+        start = self.start + (index.start or 0) if isinstance(index, slice) else self.start
+        return Batch._make([self.matrix.rows(index), *vectors, start])
+
+    def with_matrix(self, matrix: Block) -> "Batch":
+        return Batch(matrix, *self[1:])
+
+    @staticmethod
+    def stack(batches: Sequence["Batch"]) -> "Batch":
+        """The rows of batches whose matrices have one layout."""
+        matrices = [batch.matrix for batch in batches]
+        fields: Any = zip(*(batch[1:-1] for batch in batches), strict=True)
+        vectors: list[Any] = [
+            None if parts[0] is None else np.concatenate(parts, axis=-1) for parts in fields
+        ]
+        return Batch(type(matrices[0]).stack(matrices), *vectors)

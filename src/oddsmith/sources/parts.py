@@ -1,0 +1,44 @@
+"""A collection that functions are sent to."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, Generic, Protocol, TypeVar
+
+from oddsmith.threads import in_lanes, thread_map
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+R = TypeVar("R")
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add numbers or arrays, join lists, and do so for each member of plain tuples."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return None if left is None else left + right
+
+
+class Parts(Protocol[T_co]):
+    """One or more items, in memory, in files or on a cluster. Functions must have no effects."""
+
+    def map(self, function: Callable[[T_co], R]) -> "Parts[R]":
+        """`function` of each item: kept where the items are kept, else computed on each use."""
+
+    def map_reduce(self, function: Callable[[T_co], R], combine: Callable[[R, R], R] = add) -> R:
+        """`function` of each item, combined in the items' order. This is one pass."""
+
+
+class MemoryParts(Generic[T]):
+    """Items in memory, shared out among our threads."""
+
+    def __init__(self, items: Sequence[T]) -> None:
+        self.items = items
+
+    def map(self, function: Callable[[T], R]) -> "MemoryParts[R]":
+        return MemoryParts(thread_map(function, self.items))
+
+    def map_reduce(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
+        if len(self.items) == 1:
+            return function(self.items[0])
+        lanes = in_lanes(lambda lane: reduce(combine, map(function, lane)), self.items)
+        return reduce(combine, lanes)

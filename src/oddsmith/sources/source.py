@@ -1,0 +1,101 @@
+"""All the rows of a problem, as batches that are visited together."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from oddsmith.arrays import Integers
+from oddsmith.matrices import Block
+from oddsmith.sources.batch import Batch
+from oddsmith.sources.parts import MemoryParts, Parts, add
+
+R = TypeVar("R")
+
+BLOCK_ENTRIES = 1 << 18
+"""Entries in a batch: few enough to stay in cache between its two products."""
+
+
+class Source(NamedTuple):
+    """Batches, wherever they live. Every row has a positive weight; a batch may be empty.
+
+    Attributes
+    ----------
+    entries
+        How many values the design stores.
+    whole
+        All the rows as one batch, if they are in this process's memory.
+    """
+
+    parts: Parts[Batch]
+    n_rows: int
+    n_columns: int
+    entries: int
+    whole: Batch | None = None
+
+    @staticmethod
+    def of(batch: Batch, block_entries: int = BLOCK_ENTRIES) -> "Source":
+        """Rows in memory, split into views of about `block_entries` entries."""
+        matrix = batch.matrix
+        spans = row_spans(matrix, block_entries)
+        batches = [batch] if len(spans) == 1 else [batch.rows(span) for span in spans]
+        return Source(MemoryParts(batches), *matrix.shape, matrix.entries, batch)
+
+    def map_reduce(self, function: Callable[[Batch], R], combine: Callable[[R, R], R] = add) -> R:
+        """One pass: `function` of each batch, combined in a fixed order. Keep results small."""
+        return self.parts.map_reduce(function, combine)
+
+    def map(self, function: Callable[[Batch], Batch], n_columns: int | None = None) -> "Source":
+        """The same rows with other columns, weights or offsets."""
+        if self.whole is not None:
+            return Source.of(function(self.whole))
+        width = self.n_columns if n_columns is None else n_columns
+        entries = self.entries * width // self.n_columns
+        return Source(self.parts.map(function), self.n_rows, width, entries)
+
+    def columns(self, index: Integers) -> "Source":
+        """The columns at the increasing positions `index`."""
+        return self.map(lambda batch: batch.with_matrix(batch.matrix.columns(index)), len(index))
+
+    def where(self, keep: Callable[[Batch], Integers]) -> "Source":
+        """The rows at the positions that `keep` gives for each batch."""
+        if self.whole is not None:
+            return Source.of(self.whole.rows(keep(self.whole)))
+        parts = self.parts.map(lambda batch: batch.rows(keep(batch)))
+        n_rows, entries = parts.map_reduce(lambda batch: (len(batch.labels), batch.matrix.entries))
+        return Source(parts, n_rows, self.n_columns, entries)
+
+    def sample(self, size: int) -> Batch:
+        """About `size` rows spread over the whole source, the same ones on every call."""
+        share = size / self.n_rows
+
+        def pick(batch: Batch) -> Batch:
+            n_rows = len(batch.labels)
+            return batch.rows(spread(n_rows, min(n_rows, int(np.ceil(share * n_rows)))))
+
+        if self.whole is not None:
+            return self.whole if share >= 1 else pick(self.whole)
+        return Batch.stack(self.map_reduce(lambda batch: [pick(batch)]))
+
+
+def spread(total: int, count: int) -> Integers:
+    """`count` increasing positions below `total`, one from each of `count` equal stretches.
+
+    The place within a stretch follows the golden ratio, so no period in the rows can hide.
+    """
+    edges = np.arange(count + 1) * total // max(count, 1)
+    places = np.arange(count) * 0.6180339887498949
+    places -= np.floor(places)
+    return edges[:-1] + (places * (edges[1:] - edges[:-1])).astype(np.intp)
+
+
+def row_spans(matrix: Block, block_entries: int = BLOCK_ENTRIES) -> list[slice]:
+    """Slices that cut the rows into blocks of about `block_entries` entries."""
+    n_rows, n_columns = matrix.shape
+    # Each block returns a vector as long as a row, which must stay small beside the block.
+    count = -(-matrix.entries // max(block_entries, 24 * n_columns))
+    if count <= 1:
+        return [slice(0, n_rows)]
+    count = min(count + count % 2, n_rows)
+    return [slice(*span) for span in pairwise(n_rows * i // count for i in range(count + 1))]
