@@ -34,7 +34,7 @@ class MemoryParts(Generic[T]):
     def __init__(self, items: Sequence[T]) -> None:
         self.items = items
 
-    def map(self, function: Callable[[T], R]) -> "MemoryParts[R]":
+    def map(self, function: Callable[[T], R]) -> Parts[R]:
         return MemoryParts(thread_map(function, self.items))
 
     def map_reduce(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
