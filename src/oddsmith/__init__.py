@@ -7,6 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oddsmith import calibration as calibration
+    from oddsmith import decisions as decisions
+    from oddsmith import metrics as metrics
+    from oddsmith import plots as plots
+    from oddsmith.decisions import cost_threshold as cost_threshold
     from oddsmith.errors import ConvergenceWarning as ConvergenceWarning
     from oddsmith.errors import DataWarning as DataWarning
     from oddsmith.errors import NotFittedError as NotFittedError
@@ -19,8 +24,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES: tuple[str, ...] = ()
+_MODULES = ("calibration", "decisions", "metrics", "plots")
 _NAMES = {
+    "decisions": ("cost_threshold",),
     "errors": ("ConvergenceWarning", "DataWarning", "NotFittedError", "SeparationError"),
     "functions": ("log_loss_from_logit", "logit", "sigmoid", "softmax", "softplus"),
 }
