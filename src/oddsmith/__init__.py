@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     from oddsmith.functions import sigmoid as sigmoid
     from oddsmith.functions import softmax as softmax
     from oddsmith.functions import softplus as softplus
+    from oddsmith.models.diagnostics import check_separation as check_separation
+    from oddsmith.models.diagnostics import evaluate_batch as evaluate_batch
+    from oddsmith.models.logistic import LogisticRegressor as LogisticRegressor
+    from oddsmith.models.multiclass import OneVsRest as OneVsRest
+    from oddsmith.models.multiclass import SoftmaxRegressor as SoftmaxRegressor
+    from oddsmith.models.path import fit_path as fit_path
+    from oddsmith.models.scaler import StandardScaler as StandardScaler
 
 __version__ = "0.1.0"
 
@@ -29,6 +36,11 @@ _NAMES = {
     "decisions": ("cost_threshold",),
     "errors": ("ConvergenceWarning", "DataWarning", "NotFittedError", "SeparationError"),
     "functions": ("log_loss_from_logit", "logit", "sigmoid", "softmax", "softplus"),
+    "models.diagnostics": ("check_separation", "evaluate_batch"),
+    "models.logistic": ("LogisticRegressor",),
+    "models.multiclass": ("OneVsRest", "SoftmaxRegressor"),
+    "models.path": ("fit_path",),
+    "models.scaler": ("StandardScaler",),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

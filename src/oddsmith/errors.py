@@ -1,5 +1,7 @@
 """The package's own errors and warnings."""
 
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,6 +49,15 @@ class SeparationError(ValueError):
             f'{self.finding}. Use penalty="firth" (binary outcomes) or a positive penalty, merge '
             "rare levels, or remove a column that gives the outcome away."
         )
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn, pointing at the first caller outside this package."""
+    frame: Any = sys._getframe()
+    level = 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("oddsmith."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def listing(items: Sequence[Any], most: int = 8) -> str:

@@ -22,7 +22,7 @@ class Curvature(Protocol):
         """Each score's own second derivative, in the shape of the scores."""
 
     def between(self, first: int, second: int) -> Floats:
-        """The absolute second derivative for two classes. It is negative where they differ."""
+        """Minus the mixed second derivative for two different classes."""
 
     def times(self, moves: Floats) -> Floats:
         """The change in the residuals when the scores change by `moves`."""
@@ -66,8 +66,7 @@ class SoftmaxCurvature(NamedTuple):
     weighted: Floats
 
     def between(self, first: int, second: int) -> Floats:
-        other = self.complements if first == second else self.probabilities
-        product: Floats = self.weighted[first] * other[second]
+        product: Floats = self.weighted[first] * self.probabilities[second]
         return product
 
     def times(self, moves: Floats) -> Floats:

@@ -26,19 +26,25 @@ class Sparse(Block):
     def rmatmul(self, values: Floats) -> Floats:
         return np.ascontiguousarray((self.matrix.T @ values.T).T)
 
-    def gram(self, weights: Floats) -> Floats:
-        return super().gram(weights)
-
     def gram_diagonal(self, weights: Floats) -> Floats:
         matrix = self.matrix
         squares = type(matrix)((np.square(matrix.data), matrix.indices, matrix.indptr), self.shape)
         return Sparse(squares).rmatmul(weights)
 
     def rows(self, index: Integers | slice) -> "Sparse":
-        return Sparse(self.matrix[index])
+        if not isinstance(index, slice) or index.step is not None:
+            return Sparse(self.matrix[index])
+        first, last, _ = index.indices(self.shape[0])
+        starts = self.matrix.indptr[first : last + 1]
+        # SciPy's own slices and constructors copy the entries.
+        view = type(self.matrix)((last - first, self.shape[1]), dtype=self.matrix.dtype)
+        view.indptr = starts - starts[0]
+        view.indices = self.matrix.indices[starts[0] : starts[-1]]
+        view.data = self.matrix.data[starts[0] : starts[-1]]
+        return Sparse(view)
 
     def columns(self, index: Integers) -> "Sparse":
-        return Sparse(self.matrix[:, index])
+        return self if len(index) == self.shape[1] else Sparse(self.matrix[:, index])
 
     def to_sparse(self) -> Any:
         return self.matrix

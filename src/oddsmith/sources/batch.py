@@ -47,6 +47,18 @@ class Batch(NamedTuple):
         start = self.start + (index.start or 0) if isinstance(index, slice) else self.start
         return Batch._make([self.matrix.rows(index), *vectors, start])
 
+    def sample(self, size: float) -> "Batch":
+        """About `size` rows, one from each of that many equal stretches; the same on every call.
+
+        The place within a stretch follows the golden ratio, so no period in the rows can hide.
+        """
+        total, count = len(self.labels), int(np.ceil(size))
+        if count >= total:
+            return self
+        edges = np.arange(count + 1) * total // count
+        places = np.arange(count) * 0.6180339887498949 % 1
+        return self.rows(edges[:-1] + (places * np.diff(edges)).astype(np.intp))
+
     def with_matrix(self, matrix: Block) -> "Batch":
         return Batch(matrix, *self[1:])
 

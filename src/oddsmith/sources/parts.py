@@ -19,12 +19,17 @@ def add(left: Any, right: Any) -> Any:
 
 
 class Parts(Protocol[T_co]):
-    """One or more items, in memory, in files or on a cluster. Functions must have no effects."""
+    """One or more items, in memory, in files or on a cluster.
 
-    def map(self, function: Callable[[T_co], R]) -> "Parts[R]":
+    Functions must have no effects. `light` marks one that is not worth a thread.
+    """
+
+    def map(self, function: Callable[[T_co], R], light: bool = False) -> "Parts[R]":
         """`function` of each item: kept where the items are kept, else computed on each use."""
 
-    def map_reduce(self, function: Callable[[T_co], R], combine: Callable[[R, R], R] = add) -> R:
+    def map_reduce(
+        self, function: Callable[[T_co], R], combine: Callable[[R, R], R] = add, light: bool = False
+    ) -> R:
         """`function` of each item, combined in the items' order. This is one pass."""
 
 
@@ -34,11 +39,15 @@ class MemoryParts(Generic[T]):
     def __init__(self, items: Sequence[T]) -> None:
         self.items = items
 
-    def map(self, function: Callable[[T], R]) -> Parts[R]:
-        return MemoryParts(thread_map(function, self.items))
+    def map(self, function: Callable[[T], R], light: bool = False) -> Parts[R]:
+        return MemoryParts(
+            [function(item) for item in self.items] if light else thread_map(function, self.items)
+        )
 
-    def map_reduce(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
-        if len(self.items) == 1:
-            return function(self.items[0])
+    def map_reduce(
+        self, function: Callable[[T], R], combine: Callable[[R, R], R] = add, light: bool = False
+    ) -> R:
+        if light or len(self.items) == 1:
+            return reduce(combine, map(function, self.items))
         lanes = in_lanes(lambda lane: reduce(combine, map(function, lane)), self.items)
         return reduce(combine, lanes)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from oddsmith.arrays import Integers
 from oddsmith.matrices import Block
 from oddsmith.sources.batch import Batch
@@ -66,28 +64,9 @@ class Source(NamedTuple):
         n_rows, entries = parts.map_reduce(lambda batch: (len(batch.labels), batch.matrix.entries))
         return Source(parts, n_rows, self.n_columns, entries)
 
-    def sample(self, size: int) -> Batch:
-        """About `size` rows spread over the whole source, the same ones on every call."""
-        share = size / self.n_rows
-
-        def pick(batch: Batch) -> Batch:
-            n_rows = len(batch.labels)
-            return batch.rows(spread(n_rows, min(n_rows, int(np.ceil(share * n_rows)))))
-
-        if self.whole is not None:
-            return self.whole if share >= 1 else pick(self.whole)
-        return Batch.stack(self.map_reduce(lambda batch: [pick(batch)]))
-
-
-def spread(total: int, count: int) -> Integers:
-    """`count` increasing positions below `total`, one from each of `count` equal stretches.
-
-    The place within a stretch follows the golden ratio, so no period in the rows can hide.
-    """
-    edges = np.arange(count + 1) * total // max(count, 1)
-    places = np.arange(count) * 0.6180339887498949
-    places -= np.floor(places)
-    return edges[:-1] + (places * (edges[1:] - edges[:-1])).astype(np.intp)
+    def resplit(self, block_entries: int) -> "Source":
+        """Rows in memory in batches of another size. Other sources keep their batches."""
+        return self if self.whole is None else Source.of(self.whole, block_entries)
 
 
 def row_spans(matrix: Block, block_entries: int = BLOCK_ENTRIES) -> list[slice]:

@@ -1,0 +1,1 @@
+"""The array estimators: check input, run a solver, and turn its status into a warning or an error."""

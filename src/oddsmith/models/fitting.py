@@ -1,0 +1,96 @@
+"""One fit, from training rows and settings to coefficients. Arrays and tables both come here."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from oddsmith import progress
+from oddsmith.arrays import Floats
+from oddsmith.models.settings import Settings
+from oddsmith.models.training import Training, warn_unless_converged
+from oddsmith.solvers.minimize import minimize
+from oddsmith.solvers.penalty import Penalty
+from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.results import Solution
+
+if TYPE_CHECKING:
+    from oddsmith.models.cross_validation import CrossValidation
+
+
+class Fit(NamedTuple):
+    """The result of `fit_training`.
+
+    Attributes
+    ----------
+    coefficients
+        For the design's columns as given, led by the intercept if there is one.
+    redundant
+        The names or positions of columns held at zero because earlier ones determine them.
+    problem, solution
+        The solver's own view, from which inference starts.
+    """
+
+    coefficients: Floats
+    penalty: float | str
+    redundant: list[Any]
+    cv: "CrossValidation | None"
+    problem: Problem
+    solution: Solution
+
+
+def fit_training(training: Training, settings: Settings, start: Floats | None = None) -> Fit:
+    """Reach the optimum, raise an error that says why there is none, or warn."""
+    settings.check()
+    with progress.watching("Fitting"):
+        problem = training.problem(training.class_weighted(settings.class_weight))
+        unit = training.unit_penalty(problem, settings)
+        strength, cv = settings.penalty, None
+        if strength == "cv":
+            from oddsmith.models.cross_validation import cross_validate
+
+            cv, start = cross_validate(training, problem, unit, settings)
+            strength = cv.best if settings.rule == "best" else cv.one_se
+        if isinstance(strength, str):
+            solution = _firth(problem, unit, settings)
+        else:
+            strength = float(strength)
+            start = None if start is None else problem.centered(start)
+            solution = minimize(problem, unit.scaled(strength), settings.options(), start)
+    training.require_optimum(solution)
+    warn_unless_converged([solution])
+    coefficients = reported(problem, unit, strength != 0, solution.coefficients)
+    return Fit(coefficients, strength, training.labelled(solution.redundant), cv, problem, solution)
+
+
+def _firth(problem: Problem, unit: Penalty, settings: Settings) -> Solution:
+    from oddsmith.solvers.firth import fit_firth
+
+    if problem.family.shape:
+        raise ValueError('penalty="firth" serves binary outcomes; use penalty="cv" or a number')
+    if unit.bounds is not None or settings.penalty_factor is not None or settings.l1_ratio:
+        raise ValueError(
+            'penalty="firth" takes no bounds, penalty_factor or l1_ratio; leave them out'
+        )
+    if settings.solver not in ("auto", "newton"):
+        raise ValueError(
+            f'solver={settings.solver!r} cannot serve penalty="firth"; use solver="auto" or solver="newton"'
+        )
+    return fit_firth(problem, settings.options())
+
+
+def reported(problem: Problem, unit: Penalty, penalized: bool, coefficients: Floats) -> Floats:
+    """Coefficients for the columns as given. Classes sum to zero where nothing else decides."""
+    coefficients = problem.uncentered(coefficients)
+    if coefficients.ndim > 1:
+        undecided = unit.free | (not penalized)
+        if unit.bounds is not None:
+            undecided &= np.isinf(unit.bounds).all(axis=0)
+        coefficients[:, undecided] -= coefficients[:, undecided].mean(axis=0)
+    return coefficients
+
+
+def split_intercept(coefficients: Floats, intercept: bool) -> tuple[Floats, Floats]:
+    """The intercepts (zero if the model has none) and the other coefficients."""
+    if intercept:
+        return coefficients[..., 0], coefficients[..., 1:]
+    return np.zeros(coefficients.shape[:-1]), coefficients

@@ -1,0 +1,61 @@
+"""The penalties of a path, and its fits."""
+
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.models.training import Training, warn_unless_converged
+from oddsmith.solvers.path import largest_strength, null_solution, solve_path
+from oddsmith.solvers.penalty import Penalty
+from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.results import Solution, Status
+from oddsmith.solvers.routes import Options
+
+
+def penalty_grid(
+    training: Training,
+    problem: Problem,
+    unit: Penalty,
+    penalties: Any,
+    min_ratio: float | None = None,
+) -> Floats:
+    """The caller's penalties, or that many (100; 40 for a ridge) derived from the data."""
+    if penalties is not None and not isinstance(penalties, int | np.integer):
+        grid = np.atleast_1d(np.array(penalties, dtype=np.float64))
+        valid = (grid >= 0) & (grid < np.inf)
+        if grid.ndim != 1 or not grid.size or not valid.all():
+            raise ValueError(
+                f"penalties is {penalties!r}; give a count, or a list of finite numbers, zero or more"
+            )
+        return grid
+    is_ridge = unit.l1 is None
+    count = (40 if is_ridge else 100) if penalties is None else int(penalties)
+    if count < 1 or not 0 < (min_ratio or 1e-4) < 1:
+        raise ValueError(
+            f"penalties is {count} and min_ratio is {min_ratio}; the count must be 1 or more, "
+            "and the ratio between 0 and 1"
+        )
+    null = null_solution(problem, unit)
+    training.require_optimum(null)
+    largest = largest_strength(problem, unit, null.coefficients)
+    if not np.isfinite(largest):
+        training.require_optimum(null.with_status(Status.NOT_FINITE))
+    if min_ratio is None:
+        is_wide = problem.source.n_rows < problem.source.n_columns
+        min_ratio = 1e-8 if is_ridge else 1e-2 if is_wide else 1e-4
+    return (largest or 1.0) * np.geomspace(1, min_ratio, count)
+
+
+def fit_grid(
+    training: Training, problem: Problem, unit: Penalty, grid: Floats, options: Options
+) -> list[Solution]:
+    """A solution for each penalty of `grid`, in its order."""
+    null = null_solution(problem, unit)
+    training.require_optimum(null)
+    strengths, places = np.unique(-grid, return_inverse=True)
+    solutions = solve_path(problem, unit, -strengths, null, options)
+    for solution in solutions:
+        training.require_optimum(solution)
+    warn_unless_converged(solutions)
+    return [solutions[place] for place in places]

@@ -1,0 +1,167 @@
+"""What the binary and softmax estimators share: their fitted state and their scores."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.errors import DataWarning, NotFittedError, listing, warn
+from oddsmith.matrices import Block
+from oddsmith.models import targets
+from oddsmith.models.features import as_rows, require_finite
+from oddsmith.models.fitting import fit_training, split_intercept
+from oddsmith.models.settings import Settings
+from oddsmith.models.training import Training
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.results import Convergence
+from oddsmith.solvers.stochastic import Stochastic
+from oddsmith.sources.source import row_spans
+from oddsmith.threads import serial_blas, thread_map
+
+if TYPE_CHECKING:
+    from oddsmith.models.cross_validation import CrossValidation
+
+
+class Configured(Settings):
+    """Settings that show and share themselves."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{field.name}={value!r}"
+            for field in fields(self)
+            if repr(value := getattr(self, field.name)) != repr(field.default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_") and "coef_" not in self.__dict__:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted; call fit first")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+class LinearModel(Configured):
+    """Scores that are linear in X."""
+
+    coef_: Floats
+    intercept_: Any
+    penalty_: float | str | None
+    convergence_: Convergence | None
+    cv_: "CrossValidation | None"
+    redundant_: list[Any]
+    n_features_in_: int
+    feature_names_in_: list[str] | None
+    needs_offset_: bool
+    _stochastic: Stochastic | None = None
+
+    def _set_coefficients(self, intercept: Floats, coef: Floats) -> None:
+        """The one gate for coefficients, a caller's or a solver's. It clears the other results."""
+        for name, values in (("intercept", np.atleast_1d(intercept)), ("coef", coef)):
+            targets.require(np.isfinite(values), values, name, "every value must be finite")
+        self.intercept_ = np.array(intercept) if intercept.ndim else float(intercept)
+        self.coef_ = np.array(coef, order="C")
+        self.n_features_in_ = coef.shape[-1]
+        self.penalty_ = self.convergence_ = self.cv_ = self.feature_names_in_ = None
+        self.redundant_, self.needs_offset_, self._stochastic = [], False, None
+
+    def _keep(
+        self, training: Training, coefficients: Floats, record: Convergence, offset: Any
+    ) -> None:
+        self._set_coefficients(*split_intercept(coefficients, training.intercept))
+        self.convergence_, self.feature_names_in_ = record, training.names
+        self.needs_offset_ = offset is not None
+
+    def _fit(self, training: Training, offset: Any) -> Self:
+        fit = fit_training(training, self)
+        if fit.redundant:
+            warn(
+                f"column(s) {listing(fit.redundant)} are constant or combinations of earlier "
+                "columns; their coefficients are 0, which changes no probability",
+                DataWarning,
+            )
+        self._keep(training, fit.coefficients, fit.solution.convergence, offset)
+        self.penalty_, self.cv_, self.redundant_ = fit.penalty, fit.cv, fit.redundant
+        return self
+
+    def _partial_fit(self, training: Training, offset: Any) -> Self:
+        """One epoch over these rows, carrying on from the present coefficients."""
+        self.check()
+        source = training.class_weighted(self.class_weight)
+        unit = self.unit_penalty(source.n_columns, training.names)
+        if (
+            self.solver not in ("sgd", "adam")
+            or isinstance(self.penalty, str)
+            or not unit.is_smooth
+        ):
+            raise ValueError(
+                "partial_fit needs solver='sgd' or solver='adam', a number for penalty, and "
+                "neither l1_ratio nor bounds"
+            )
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "partial_fit cannot balance classes from one batch; give class_weight as a mapping"
+            )
+        family = training.family
+        problem = Problem(
+            source,
+            family,
+            training.intercept,
+            np.zeros(source.n_columns),
+            np.ones(family.n_classes),
+        )
+        start, earlier = np.zeros(problem.shape), None
+        if "coef_" in self.__dict__:
+            self._require_width(source.n_columns - training.intercept)
+            start[..., 0], start[..., training.intercept :] = self.intercept_, self.coef_
+            earlier = self.convergence_
+        state = deepcopy(self._stochastic) or Stochastic(
+            self.solver, self.learning_rate, self.batch_size, self.seed
+        )
+        with serial_blas, np.errstate(all="ignore"):
+            solution = state.run(Objective(problem, unit.scaled(self.penalty)), start, 0.0, 1)
+        training.require_optimum(solution)
+        record = solution.convergence if earlier is None else earlier.then(solution.convergence)
+        self._keep(training, solution.coefficients, record, offset)
+        self.penalty_, self._stochastic = self.penalty, state
+        return self
+
+    def _require_width(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise ValueError(f"X has {width} features, but the model has {self.n_features_in_}")
+
+    def _outputs(self, X: Any, offset: Any, link: Callable[[Floats], Any] | None = None) -> Any:
+        """`link` of the scores, with rows first, or for the one row if X is a single row."""
+        block, names, single = as_rows(X, self.feature_names_in_)
+        self._require_width(block.shape[1])
+        if offset is None and self.needs_offset_:
+            raise ValueError(
+                "the model was fitted with an offset, so it needs one; pass offset=0 for none"
+            )
+        shift = targets.offsets(offset, block.shape[0], self.coef_.shape[:-1])
+        intercept = np.asarray(self.intercept_)[..., None]
+
+        def outputs(span: slice) -> Any:
+            part = block if span.stop - span.start == block.shape[0] else block.rows(span)
+            scores = part.matmul(self.coef_)
+            scores += intercept if shift is None else intercept + shift[..., span]
+            if not np.isfinite(scores).all():
+                _refuse_scores(part, scores, names, span.start)
+            return (scores if link is None else link(scores)).T
+
+        with np.errstate(all="ignore"):
+            parts = thread_map(outputs, row_spans(block, 1 << 20))
+        result = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return result[0] if single else result
+
+
+def _refuse_scores(part: Block, scores: Floats, names: list[str] | None, first_row: int) -> None:
+    require_finite(part, names, first_row)
+    row = first_row + int(np.argmin(np.isfinite(np.atleast_2d(scores)).all(axis=0)))
+    raise OverflowError(f"the score of row {row} overflows; check the units of its values")

@@ -1,0 +1,168 @@
+"""Models for more than two classes: softmax, and one binary model for each class."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.functions import sigmoid, softmax, softplus
+from oddsmith.models import targets
+from oddsmith.models.arrays import array_training
+from oddsmith.models.features import as_block
+from oddsmith.models.linear import LinearModel
+from oddsmith.models.logistic import LogisticRegressor, require_threshold
+
+
+class SoftmaxRegressor(LinearModel):
+    """Multinomial logistic regression, for labels of any kind.
+
+    It takes the parameters of `LogisticRegressor`, apart from `penalty="firth"`. Adding one
+    vector to every class's coefficients changes no probability; wherever no penalty or bound
+    decides, the classes sum to zero.
+
+    Attributes
+    ----------
+    classes_ : array of the K sorted labels
+    intercept_ : array of length K
+    coef_ : array, K x d
+
+    Examples
+    --------
+    >>> model = SoftmaxRegressor(penalty=0.01).fit([[0], [1], [2]], ["low", "mid", "top"])
+    >>> model.predict([[0], [2]]).tolist()
+    ['low', 'top']
+    """
+
+    classes_: Array
+
+    @classmethod
+    def from_coefficients(cls, intercept: ArrayLike, coef: ArrayLike, classes: Any = None) -> Self:
+        """A model with known coefficients, ready to predict."""
+        first, rest = np.asarray(intercept, dtype=np.float64), np.asarray(coef, dtype=np.float64)
+        labels = np.arange(first.size) if classes is None else np.array(classes)
+        if rest.ndim != 2 or not rest.size or not first.shape == labels.shape == rest.shape[:1]:
+            raise ValueError(
+                f"intercept has shape {first.shape}, coef {rest.shape} and classes "
+                f"{labels.shape}; they must be (K,), (K, d) and (K,)"
+            )
+        model = cls()
+        model._set_coefficients(first, rest)
+        model.classes_ = labels
+        return model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit to a vector of labels. An offset has a column for each class."""
+        training = array_training(
+            X, y, sample_weight, offset, intercept=self.fit_intercept, multiclass=True
+        )
+        self._fit(training, offset)
+        self.classes_ = np.array(training.classes)
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, classes: Any = None
+    ) -> Self:
+        """One more epoch of "sgd" or "adam". Give `classes` if the first rows may lack one."""
+        training = array_training(
+            X,
+            y,
+            sample_weight,
+            offset,
+            intercept=self.fit_intercept,
+            multiclass=True,
+            classes=self.__dict__.get("classes_", classes),
+            names=self.__dict__.get("feature_names_in_"),
+        )
+        self._partial_fit(training, offset)
+        self.classes_ = np.array(training.classes)
+        return self
+
+    def predict_logit(self, x: Any, offset: Any = None) -> Any:
+        """Each class's score: K values for one row, n x K for a matrix."""
+        return self._outputs(x, offset)
+
+    def predict_proba(self, x: Any, offset: Any = None) -> Any:
+        """Each class's probability: K values for one row, n x K for a matrix."""
+        return self._outputs(x, offset, lambda scores: softmax(scores, axis=0))
+
+    def predict(self, x: Any, offset: Any = None) -> Any:
+        """The likeliest class."""
+        classes = self.classes_
+        return self._outputs(x, offset, lambda scores: classes[scores.argmax(axis=0)])
+
+
+class OneVsRest(LinearModel):
+    """One independent binary fit for each class or label.
+
+    It takes the parameters of `LogisticRegressor`, which apply to each fit.
+
+    Attributes
+    ----------
+    classes_ : array
+        The sorted labels, or the columns of a multilabel target.
+    models_ : list of LogisticRegressor
+    multilabel_ : bool
+
+    Examples
+    --------
+    >>> model = OneVsRest(penalty=0.01).fit([[0], [1], [2]], [[1, 0], [1, 1], [0, 1]])
+    >>> model.predict([[0], [2]]).tolist()
+    [[1, 0], [0, 1]]
+    """
+
+    classes_: Array
+    models_: list[LogisticRegressor]
+    multilabel_: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit to a vector of labels, or to an n x K matrix of 0 and 1."""
+        block = as_block(X)[0]
+        targets.require_shape(block)
+        given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+        multilabel = given.ndim == 2 and given.shape[1] > 1
+        if multilabel:
+            classes = np.array(list(getattr(y, "columns", range(given.shape[1]))))
+            targets.require(
+                (given == 0) | (given == 1), given, "y", "a multilabel target holds 0 and 1"
+            )
+        else:
+            given, classes = targets.class_labels(given, block.shape[0])
+        shifts = targets.offsets(offset, block.shape[0], classes.shape)
+        parameters = self.get_params()
+        if hasattr(self.cv, "__next__"):
+            parameters["cv"] = list(self.cv)
+        models = []
+        for position, label in enumerate(classes.tolist()):
+            labels = given[:, position] if multilabel else given == position
+            shift = None if shifts is None else shifts[position]
+            try:
+                models.append(LogisticRegressor(**parameters).fit(X, labels, sample_weight, shift))
+            except ValueError as error:
+                error.add_note(f"This was the fit of {label!r} against the rest.")
+                raise
+        self._set_coefficients(
+            np.array([m.intercept_ for m in models]), np.array([m.coef_ for m in models])
+        )
+        self.classes_, self.models_, self.multilabel_ = classes, models, multilabel
+        self.feature_names_in_, self.needs_offset_ = models[0].feature_names_in_, offset is not None
+        return self
+
+    def predict_logit(self, x: Any, offset: Any = None) -> Any:
+        """Each binary model's score: K values for one row, n x K for a matrix."""
+        return self._outputs(x, offset)
+
+    def predict_proba(self, x: Any, offset: Any = None) -> Any:
+        """Each binary model's probability; for a label vector, scaled to sum to 1."""
+        return self._outputs(x, offset, sigmoid if self.multilabel_ else _normalized)
+
+    def predict(self, x: Any, threshold: float = 0.5, offset: Any = None) -> Any:
+        """The class with the highest score; for multilabel, 1 for each that reaches `threshold`."""
+        require_threshold(threshold)
+        if self.multilabel_:
+            return (self.predict_proba(x, offset) >= threshold).astype(np.int64)
+        return self.classes_[self.predict_logit(x, offset).argmax(axis=-1)]
+
+
+def _normalized(scores: Floats) -> Floats:
+    return softmax(-softplus(-scores), axis=0)

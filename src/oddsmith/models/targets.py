@@ -1,0 +1,169 @@
+"""A caller's labels, weights, offsets and trials, checked and made into a batch."""
+
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array, Booleans, Floats, Integers
+from oddsmith.matrices import Block, Selected, with_intercept
+from oddsmith.models.features import Names, require_finite
+from oddsmith.sources import Batch
+
+
+def vector(values: Any, name: str, n_rows: int) -> Array:
+    """One value for each row. A single column counts as a vector."""
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have one value for each row, but its shape is {array.shape}")
+    if len(array) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but {name} has {len(array)}; they must match")
+    return array
+
+
+def require(valid: Booleans, values: Array, name: str, rule: str, first_row: int = 0) -> None:
+    if not valid.all():
+        place = np.unravel_index(np.argmin(valid), valid.shape)
+        where = (
+            f"row {first_row + place[0]}, column {place[1]}"
+            if len(place) > 1
+            else f"index {first_row + place[0]}"
+        )
+        raise ValueError(f"{name} has {values.item(place)!r} at {where}; {rule}")
+
+
+def _floats(values: Array, name: str) -> Floats:
+    try:
+        return values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
+def require_shape(block: Block) -> None:
+    for size, noun in zip(block.shape, ("rows", "columns"), strict=True):
+        if not size:
+            raise ValueError(
+                f"X has no {noun} (its shape is {block.shape}); a fit needs at least one"
+            )
+
+
+def binary_labels(
+    y: Any, n_rows: int, trials: Any = None, first_row: int = 0
+) -> tuple[Floats, Floats | None]:
+    """Each row's share of successes, and its trials if there are any."""
+    labels = vector(y, "y", n_rows)
+    if trials is None:
+        if labels.dtype.kind == "O":
+            valid = np.array(
+                [isinstance(v, int | float | np.number | np.bool_) and v in (0, 1) for v in labels]
+            )
+        else:
+            valid = (labels == 0) | (labels == 1)
+        rule = "each label must be 0 or 1 (SoftmaxRegressor and od.fit take other labels)"
+        require(valid, labels, "y", rule, first_row)
+        return labels.astype(np.float64, copy=False), None
+    counts, successes = _floats(vector(trials, "trials", n_rows), "trials"), _floats(labels, "y")
+    whole = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
+    require(whole, counts, "trials", "each must be a whole number, zero or more", first_row)
+    valid = (successes >= 0) & (successes <= counts) & (successes == np.floor(successes))
+    require(
+        valid,
+        successes,
+        "y",
+        "with trials, each must be a count from 0 to its row's trials",
+        first_row,
+    )
+    return successes / np.maximum(counts, 1), counts
+
+
+def class_labels(
+    y: Any, n_rows: int, classes: Any = None, first_row: int = 0
+) -> tuple[Integers, Array]:
+    """Each row's position among the sorted classes, and the classes."""
+    labels = vector(y, "y", n_rows)
+    if labels.dtype.kind == "f":
+        whole = np.isfinite(labels) & (
+            (labels == np.floor(labels)) | (len(np.unique(labels[:200])) <= 20)
+        )
+        require(
+            whole,
+            labels,
+            "y",
+            "labels must be classes, not missing or continuous values",
+            first_row,
+        )
+    elif labels.dtype.kind == "O":
+        is_text = isinstance(labels[0], str)
+        alike = [
+            isinstance(v, str)
+            if is_text
+            else isinstance(v, int | float | np.number | np.bool_) and v == v
+            for v in labels
+        ]
+        require(
+            np.array(alike),
+            labels,
+            "y",
+            "labels must be all text or all numbers, with none missing",
+            first_row,
+        )
+    known = np.unique(labels if classes is None else classes)
+    codes = known.searchsorted(labels)
+    if classes is not None:
+        found = known[np.minimum(codes, len(known) - 1)] == labels
+        require(found, labels, "y", f"the classes are {known.tolist()}", first_row)
+    return codes, known
+
+
+def row_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = _floats(vector(sample_weight, "sample_weight", n_rows), "sample_weight")
+    valid = (weights >= 0) & (weights < np.inf)
+    require(valid, weights, "sample_weight", "weights must be finite and not negative", first_row)
+    return weights
+
+
+def offsets(offset: Any, n_rows: int, shape: tuple[int, ...], first_row: int = 0) -> Floats | None:
+    """The offset in the shape of the scores. One number, or one for each class, serves all rows."""
+    if offset is None:
+        return None
+    values = _floats(np.asarray(offset), "offset")
+    if values.shape == shape:
+        values = np.broadcast_to(values, (n_rows, *shape))
+    elif not shape:
+        values = vector(values, "offset", n_rows)
+    elif values.shape != (n_rows, *shape):
+        raise ValueError(
+            f"offset has shape {values.shape}; it needs a column for each class, {(n_rows, *shape)}"
+        )
+    require(np.isfinite(values), values, "offset", "offsets must be finite", first_row)
+    return values.T
+
+
+def weighted_rows(batch: Batch, names: Names = None) -> Batch:
+    """The batch with its trials in its weights, and without the rows of weight zero."""
+    if batch.trials is not None:
+        weights = batch.trials if batch.weights is None else batch.weights * batch.trials
+        batch = batch._replace(weights=weights)
+    if batch.weights is None or batch.weights.all():
+        return batch
+    with np.errstate(invalid="ignore"):
+        require_finite(batch.matrix, names, batch.start)
+    return without_zero_weights(batch)
+
+
+def without_zero_weights(batch: Batch) -> Batch:
+    if batch.weights is None or batch.weights.all():
+        return batch
+    kept = np.flatnonzero(batch.weights)
+    if batch.matrix.is_dense and batch.matrix.entries > 1 << 21:
+        vectors = batch.with_matrix(batch.matrix.columns(kept[:0])).rows(kept)
+        return vectors.with_matrix(Selected(batch.matrix, kept))
+    return batch.rows(kept)
+
+
+def design_rows(batch: Batch, intercept: bool) -> Batch:
+    """The batch with the column of ones, if the model has an intercept."""
+    return batch.with_matrix(with_intercept(batch.matrix)) if intercept else batch

@@ -1,0 +1,56 @@
+"""Penalties and bounds on the coefficients."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Booleans, Floats, Integers
+
+
+class Penalty(NamedTuple):
+    """`sum(l1 * |b| + l2 / 2 * b**2)` for `lower <= b <= upper`, with one entry for each column.
+
+    `l1` is None when it would be all zeros, and `bounds` when there are none.
+    """
+
+    l2: Floats
+    l1: Floats | None = None
+    bounds: tuple[Floats, Floats] | None = None
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.l1 is None and self.bounds is None
+
+    @property
+    def free(self) -> Booleans:
+        """The columns that carry no penalty."""
+        free: Booleans = self.l2 == 0 if self.l1 is None else self.l2 + self.l1 == 0
+        return free
+
+    def scaled(self, strength: float) -> "Penalty":
+        l1 = None if self.l1 is None or strength == 0 else self.l1 * strength
+        return Penalty(self.l2 * strength, l1, self.bounds)
+
+    def columns(self, index: Integers) -> "Penalty":
+        bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
+        return Penalty(self.l2[index], None if self.l1 is None else self.l1[index], bounds)
+
+    def rough_change(self, coefficients: Floats, step: Floats) -> float:
+        """The change in the L1 part over `step`, without the rounding of two large sums."""
+        if self.l1 is None:
+            return 0.0
+        moved = coefficients + step
+        changes = np.where(
+            moved * coefficients > 0, np.sign(moved) * step, np.abs(moved) - np.abs(coefficients)
+        )
+        return float(changes.dot(self.l1).sum())
+
+    def clip(self, coefficients: Floats) -> Floats:
+        return coefficients if self.bounds is None else coefficients.clip(*self.bounds)
+
+    def pulls(self, coefficients: Floats, gradient: Floats) -> Floats:
+        """The size of the gradient, or zero where a bound stops a move against it."""
+        pulls: Floats = np.abs(gradient)
+        if self.bounds is not None:
+            pulls[np.where(gradient > 0, *self.bounds) == coefficients] = 0
+        return pulls

@@ -1,0 +1,61 @@
+"""Cheap approximations to the inverse Hessian."""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.families import Curvature
+from oddsmith.matrices import Block
+from oddsmith.solvers.factor import Solve
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.problem import Order
+from oddsmith.sources import Parts
+
+Rows = Parts[tuple[Block, Curvature]]
+
+
+def hessian_times(objective: Objective, rows: Rows, vector: Floats) -> Floats:
+    def visit(part: tuple[Block, Curvature]) -> Floats:
+        matrix, curvature = part[0].loaded(), part[1]
+        if vector.ndim == 1:
+            return matrix.sandwich(curvature.diagonal, vector, 0.0)[0]
+        return matrix.rmatmul(curvature.times(matrix.matmul(vector)))
+
+    product: Floats = rows.map_reduce(visit) / objective.problem.source.n_rows
+    return product + objective.penalty.l2 * vector
+
+
+def standardizing(objective: Objective, coefficients: Floats) -> Solve:
+    """`diagonal` for the curvature at `coefficients`."""
+    rows = objective.problem.derivatives(coefficients, Order.CURVATURE).curvature
+    assert rows is not None
+    return diagonal(objective, rows)
+
+
+def centered_diagonal(objective: Objective, rows: Rows) -> tuple[Floats, Floats]:
+    """The Hessian's diagonal once each column has lost its curvature-weighted mean; the means."""
+
+    def visit(part: tuple[Block, Curvature]) -> tuple[Floats, Floats]:
+        matrix, weights = part[0].loaded(), part[1].diagonal
+        sums, squares = matrix.rmatmul(weights), matrix.gram_diagonal(weights)
+        return sums.astype(np.float64, copy=False), squares.astype(np.float64, copy=False)
+
+    sums, squares = rows.map_reduce(visit)
+    means = np.zeros_like(sums)
+    if objective.problem.intercept:
+        means[..., 1:] = sums[..., 1:] / np.maximum(sums[..., :1], 1e-300)
+    variances = np.maximum(squares - sums * means, 1e-7 * squares)
+    return variances / objective.problem.source.n_rows + objective.penalty.l2, means
+
+
+def diagonal(objective: Objective, rows: Rows) -> Solve:
+    """The inverse diagonal in centred columns, where the intercept is coupled to nothing."""
+    variances, means = centered_diagonal(objective, rows)
+    inverse = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
+
+    def solve(gradient: Floats) -> Floats:
+        step: Floats = gradient - means * gradient[..., :1]
+        step *= inverse
+        step[..., 0] -= np.vecdot(means, step)
+        return objective.project(step)
+
+    return solve

@@ -1,0 +1,243 @@
+"""A family summed over a source: the mean loss and its derivatives."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Integers
+from oddsmith.families import SATURATION, Curvature, Family
+from oddsmith.matrices import Block
+from oddsmith.sources import Batch, Parts, Source
+
+_PILOT_ENTRIES = 1 << 21
+_OFF_CENTER = 1000.0
+
+
+class Order(Enum):
+    """What an evaluation gives beside the loss and its gradient."""
+
+    GRADIENT = auto()
+    CURVATURE = auto()
+    HESSIAN = auto()
+
+
+class Derivatives(NamedTuple):
+    """Means over the rows, apart from `curvature`, which pairs each block with its own."""
+
+    loss: float
+    gradient: Floats
+    hessian: Floats | None = None
+    curvature: Parts[tuple[Block, Curvature]] | None = None
+
+
+class OneClassError(ValueError):
+    """A class has no weight. `missing` is its position."""
+
+    def __init__(self, missing: int) -> None:
+        super().__init__(missing)
+        self.missing = missing
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows in the form that solvers work on.
+
+    Coefficients have the shape `(*family.shape, n_columns)`, and are flattened in that order
+    for a Hessian.
+
+    Attributes
+    ----------
+    source
+        The rows, with `centers` taken from the design and weights scaled to a mean of 1.
+    intercept
+        Whether column 0 is the column of ones.
+    centers
+        Zero, except for columns whose values dwarf their spread and would lose their digits.
+    class_totals
+        The weight of each class, before scaling.
+    pilot
+        A sample of a source that is not in memory, where every sample would cost a pass.
+    """
+
+    source: Source
+    family: Family
+    intercept: bool
+    centers: Floats
+    class_totals: Floats
+    mean_offset: Any = 0.0
+    pilot: Batch | None = None
+
+    @staticmethod
+    def prepare(source: Source, family: Family, intercept: bool) -> "Problem":
+        """Survey the rows in one pass. Raises `OneClassError` if a class has no weight."""
+        pilot_share = min(1.0, _PILOT_ENTRIES / max(source.entries, 1))
+
+        def survey(batch: Batch) -> tuple[Floats, Any, list[Batch]]:
+            pilot = [] if source.whole else [batch.sample(pilot_share * len(batch.labels))]
+            offset = 0.0 if batch.offset is None else batch.offset.sum(axis=-1)
+            return family.class_totals(batch.labels, batch.weights), offset, pilot
+
+        totals, offset, pilots = survey(source.whole) if source.whole else source.map_reduce(survey)
+        if not totals.all():
+            raise OneClassError(int(totals.argmin()))
+        rows = source.whole or Batch.stack(pilots)
+        centers = _centers(rows.matrix) if intercept else np.zeros(source.n_columns)
+        mean_weight = float(totals.sum()) / source.n_rows
+
+        def conditioned(batch: Batch) -> Batch:
+            weights = None if batch.weights is None else batch.weights / mean_weight
+            return batch._replace(matrix=batch.matrix.shifted(centers), weights=weights)
+
+        if rows.weights is not None or centers.any():
+            source = source.map(conditioned)
+        pilot = conditioned(rows) if pilots else None
+        return Problem(source, family, intercept, centers, totals, offset / source.n_rows, pilot)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.family.shape, self.source.n_columns)
+
+    @property
+    def n_scores(self) -> int:
+        return self.family.shape[0] if self.family.shape else 1
+
+    @property
+    def at_hand(self) -> Batch:
+        """All the rows if they are in memory, else the pilot sample."""
+        rows = self.source.whole or self.pilot
+        assert rows is not None
+        return rows
+
+    def null_coefficients(self) -> Floats:
+        """A start that uses the intercept alone."""
+        coefficients = np.zeros(self.shape)
+        if self.intercept:
+            coefficients[..., 0] = self.family.null_scores(self.class_totals) - self.mean_offset
+        return coefficients
+
+    def uncentered(self, coefficients: Floats) -> Floats:
+        """The same scores in terms of the columns as they were given."""
+        result = coefficients.copy()
+        result[..., 0] -= coefficients.dot(self.centers)
+        return result
+
+    def centered(self, coefficients: Floats) -> Floats:
+        """The inverse of `uncentered`."""
+        result = coefficients.copy()
+        result[..., 0] += coefficients.dot(self.centers)
+        return result
+
+    def columns(self, index: Integers) -> "Problem":
+        """The problem on the columns `index`, which keep the intercept if there is one."""
+        pilot = self.pilot and self.pilot.with_matrix(self.pilot.matrix.columns(index))
+        source = self.source.columns(index)
+        return replace(self, source=source, centers=self.centers[index], pilot=pilot)
+
+    def on(self, rows: Batch) -> "Problem":
+        """The problem on a sample of its own rows, whose weights stay as they are."""
+        return replace(self, source=Source.of(rows), pilot=None)
+
+    def derivatives(self, coefficients: Floats, order: Order = Order.GRADIENT) -> Derivatives:
+        """One pass over the rows."""
+        evaluate, n_rows = self.family.evaluate, self.source.n_rows
+
+        def visit(batch: Batch) -> tuple[Any, ...]:
+            matrix = batch.matrix.loaded()
+            scores = matrix.matmul(coefficients)
+            if batch.offset is not None:
+                scores += batch.offset
+            loss, residuals, curvature = evaluate(
+                scores, batch.labels, batch.weights, order is not Order.GRADIENT
+            )
+            gradient = matrix.rmatmul(residuals)
+            if curvature is not None and order is Order.HESSIAN:
+                return loss, gradient, block_hessian(matrix, curvature)
+            return loss, gradient, curvature and (batch.matrix, curvature)
+
+        if order is Order.CURVATURE:
+            visited = self.source.parts.map(visit)
+            loss, gradient = visited.map_reduce(lambda result: result[:2], light=True)
+            kept = visited.map(lambda result: result[2], light=True)
+            return Derivatives(loss / n_rows, gradient / n_rows, None, kept)
+        source = self._coarse if order is Order.HESSIAN else self.source
+        loss, gradient, hessian = source.map_reduce(visit)
+        hessian = None if hessian is None else hessian / n_rows
+        return Derivatives(loss / n_rows, gradient / n_rows, hessian)
+
+    def hessian(
+        self, coefficients: Floats, rounded: bool = False, columns: Integers | None = None
+    ) -> Floats:
+        """The mean loss's Hessian, perhaps in single precision or for some columns."""
+        family = self.family
+
+        def visit(batch: Batch) -> Floats:
+            matrix = batch.matrix.rounded() if rounded else batch.matrix.loaded()
+            curvature = row_curvature(family, batch.with_matrix(matrix), coefficients)
+            return block_hessian(matrix if columns is None else matrix.columns(columns), curvature)
+
+        return self._coarse.map_reduce(visit) / self.source.n_rows
+
+    def reach(self, coefficients: Floats, step: Floats) -> float:
+        """How far `step` moves any score, leaving out moves that stay within saturation."""
+        multiclass = bool(self.family.shape)
+
+        def visit(batch: Batch) -> float:
+            moves = batch.matrix.matmul(step)
+            if not moves.size:
+                return 0.0
+            largest = float(np.abs(moves).max())
+            # Only a far outlier moves much more than the rest, so most blocks stop here.
+            if largest * largest * moves.size <= 100 * np.vdot(moves, moves) and largest < 1e-4:
+                return largest
+            before = batch.scores(coefficients).astype(np.float64, copy=False)
+            ends = np.stack([before, before + moves])
+            if multiclass:
+                ends -= ends.max(axis=1, keepdims=True)
+            ends.clip(-2 * SATURATION, 2 * SATURATION, out=ends)
+            return float(np.abs(ends[1] - ends[0]).max())
+
+        return self.source.map_reduce(visit, max)
+
+    @cached_property
+    def _coarse(self) -> Source:
+        """The source in blocks long enough for a Gram matrix to repay its own size."""
+        width = self.source.n_columns
+        return self.source if width < 128 else self.source.resplit(max(1 << 19, 2 * width * width))
+
+
+def row_curvature(family: Family, batch: Batch, coefficients: Floats) -> Curvature:
+    scores = batch.scores(coefficients).astype(np.float64, copy=False)
+    curvature = family.evaluate(scores, batch.labels, batch.weights, True).curvature
+    assert curvature is not None
+    return curvature
+
+
+def block_hessian(matrix: Block, curvature: Curvature) -> Floats:
+    """The summed Hessian of one block, over flattened coefficients."""
+    if curvature.diagonal.ndim == 1:
+        return matrix.gram(curvature.diagonal).astype(np.float64, copy=False)
+    n_classes, width = len(curvature.diagonal), matrix.shape[1]
+    hessian = np.zeros((n_classes, width, n_classes, width))
+    for first, second in combinations(range(n_classes), 2):
+        gram = matrix.gram(curvature.between(first, second))
+        hessian[first, :, second] = hessian[second, :, first] = -gram
+        hessian[first, :, first] += gram
+        hessian[second, :, second] += gram
+    return hessian.reshape(n_classes * width, -1)
+
+
+def _centers(matrix: Block) -> Floats:
+    """The medians of columns that lie far from zero for their spread, from a few rows."""
+    n_rows, width = matrix.shape
+    count = 32 if width < 10_000 else 5
+    values = np.sort(matrix.rows(slice(0, None, -(-n_rows // count))).to_dense(), axis=0)
+    quarter = len(values) // 4
+    medians = values[len(values) // 2]
+    spreads = values[-1 - quarter] - values[quarter]
+    # Without a visible spread, only a large value counts: an indicator is left alone.
+    far = np.abs(medians) > _OFF_CENTER * (spreads + (spreads == 0))
+    return np.where(far & np.isfinite(medians), medians, 0.0)

@@ -1,0 +1,169 @@
+"""The quadratic model of the loss on a working set, held as a Gram matrix."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Integers
+from oddsmith.solvers.factor import cholesky
+from oddsmith.solvers.objective import Objective, Point
+
+_DAMPING = 1e-12
+_MAX_ROUNDS = 300
+
+
+class Quadratic(ABC):
+    """A model in the flattened coefficients `coordinates`, and in the intercepts.
+
+    The intercepts are solved for exactly at every point, which centres the columns.
+    """
+
+    coordinates: Integers
+    _intercepts: Integers
+    _whitener: Floats
+    _links: Floats
+
+    def __init__(self, objective: Objective, coordinates: Integers) -> None:
+        problem = objective.problem
+        self.coordinates = coordinates
+        self._columns = coordinates % problem.shape[-1]
+        self._intercepts = np.arange(problem.n_scores * problem.intercept) * problem.shape[-1]
+
+    def _link(self, among_intercepts: Floats, with_intercepts: Floats) -> None:
+        """Take in the Hessian's columns for the intercepts."""
+        if len(among_intercepts) < 2:
+            self._whitener = among_intercepts**-0.5
+        else:
+            # Moving all the intercepts together changes nothing, so the best-known one stays.
+            kept = np.arange(len(among_intercepts)) != among_intercepts.diagonal().argmax()
+            scales = among_intercepts.diagonal()[kept] ** -0.5
+            scaled = among_intercepts[np.ix_(kept, kept)] * scales * scales[:, None]
+            sizes, axes = np.linalg.eigh(scaled)
+            self._whitener = np.zeros((len(kept), len(sizes)))
+            self._whitener[kept] = axes * scales[:, None] / np.sqrt(np.maximum(sizes, _DAMPING))
+        self._links = with_intercepts.dot(self._whitener)
+
+    def step(self, objective: Objective, point: Point, share: float) -> tuple[Floats, bool]:
+        """The step to the model's minimum, and whether it is within `share` of the true one."""
+        penalty, columns = objective.penalty, self._columns
+        terms = np.empty((len(columns), 4))
+        terms[:, 0] = 0 if penalty.l1 is None else penalty.l1[columns]
+        terms[:, 1] = penalty.l2[columns]
+        terms[:, 2] = -np.inf if penalty.bounds is None else penalty.bounds[0][columns]
+        terms[:, 3] = np.inf if penalty.bounds is None else penalty.bounds[1][columns]
+        start = point.coefficients.take(self.coordinates)
+        pull = point.gradient.take(self._intercepts).dot(self._whitener)
+        slopes = point.gradient.take(self.coordinates) - terms[:, 1] * start - self._links.dot(pull)
+        values = start.copy()
+        solved = self._minimize(values, slopes, terms, share)
+        step = np.zeros(point.coefficients.shape)
+        step.put(self.coordinates, values - start)
+        step.put(self._intercepts, -self._whitener.dot(pull + (values - start).dot(self._links)))
+        return step, solved
+
+    @abstractmethod
+    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, share: float) -> bool:
+        """Move `values`, at which the loss has `slopes`, to the minimum."""
+
+
+def penalty_change(before: Floats, after: Floats, terms: Floats) -> float:
+    l1, l2 = terms[:, 0], terms[:, 1]
+    return float(
+        l1.dot(np.abs(after) - np.abs(before)) + (l2 / 2).dot((after - before) * (after + before))
+    )
+
+
+class GramQuadratic(Quadratic):
+    """For few coordinates. It can outlive its point, and learn from the steps taken since."""
+
+    def __init__(
+        self, objective: Objective, point: Point, coordinates: Integers, rounded: bool
+    ) -> None:
+        super().__init__(objective, coordinates)
+        problem, width = objective.problem, objective.problem.shape[-1]
+        self.anchor = point.coefficients
+        self._all = np.concatenate([self._intercepts, coordinates])
+        columns, positions = np.unique(self._all % width, return_inverse=True)
+        hessian = problem.hessian(self.anchor, rounded, None if len(columns) == width else columns)
+        positions += self._all // width * len(columns)
+        self._hessian = hessian[np.ix_(positions, positions)] if problem.family.shape else hessian
+        if len(self._hessian) > len(positions):
+            self._hessian = hessian[np.ix_(positions, positions)]
+        self._eliminate()
+
+    def _eliminate(self) -> None:
+        count, hessian = len(self._intercepts), self._hessian
+        self._link(hessian[:count, :count], hessian[count:, :count])
+        self._gram = hessian[count:, count:] - self._links.dot(self._links.T.copy())
+        # What is left of a constant column is rounding, of either sign.
+        floor = 1e-14 * hessian.diagonal()[count:]
+        np.fill_diagonal(self._gram, np.maximum(self._gram.diagonal(), floor))
+
+    def learn(self, step: Floats, change: Floats) -> None:
+        """The BFGS update for a `change` in the loss's gradient over `step`."""
+        step, change = step.take(self._all), change.take(self._all)
+        expected = self._hessian.dot(step)
+        found, modelled = step.dot(change), step.dot(expected)
+        if 0 < 0.1 * modelled < found < 10 * modelled:
+            factors = np.array([change / found, -expected / modelled])
+            self._hessian += factors.T.dot(np.array([change, expected]))
+            self._eliminate()
+
+    def is_definite(self, objective: Objective) -> bool:
+        """Whether the unpenalised columns are clearly independent, at this curvature."""
+        chosen = objective.penalty.free[self._columns]
+        if objective.movable is not None:
+            chosen &= np.isin(self.coordinates, objective.movable)
+        return cholesky(self._gram[np.ix_(chosen, chosen)], 1e8) is not None
+
+    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, share: float) -> bool:
+        from oddsmith.solvers.kernels import sweep_gram
+
+        sweeps = 10 + len(values) // 4
+        settled = None
+        for _ in range(_MAX_ROUNDS):
+            if sweep_gram(self._gram, slopes, values, terms, sweeps, max(share, 1e-3)) and share:
+                return True
+            # Sweeps find the signs quickly and the values slowly, so the rest is a linear solve.
+            inside = (values > terms[:, 2]) & (values < terms[:, 3])
+            support = np.flatnonzero(inside & ((values != 0) | (terms[:, 0] == 0)))
+            signs = np.sign(values) * (terms[:, 0] > 0) + 3 * inside
+            if settled is not None and np.array_equal(signs, settled):
+                return True
+            settled = signs if self._solve_support(values, slopes, terms, support) else None
+            sweeps = 3
+        return False
+
+    def _solve_support(
+        self, values: Floats, slopes: Floats, terms: Floats, support: Integers
+    ) -> bool:
+        """Newton's step for fixed signs. Says if all of it could be taken."""
+        start, own = values[support], terms[support]
+        rows = self._gram[support]
+        gram = rows[:, support]
+        system = gram.copy()
+        np.fill_diagonal(system, (gram.diagonal() + own[:, 1]) * (1 + _DAMPING) + 1e-300)
+        solve = cholesky(system, np.inf)
+        if solve is None:
+            return False
+        step = -solve(slopes[support] + own[:, 1] * start + own[:, 0] * np.sign(start))
+        kinked = own[:, 0] > 0
+        lower = np.where(kinked & (start > 0), np.maximum(own[:, 2], 0), own[:, 2])
+        upper = np.where(kinked & (start < 0), np.minimum(own[:, 3], 0), own[:, 3])
+        end = (start + step).clip(lower, upper)
+        blocked = np.flatnonzero(end != start + step)
+        if len(blocked):
+            shares = (end - start)[blocked] / step[blocked]
+            first = blocked[shares.argmin()]
+            stopped = (start + shares.min() * step).clip(lower, upper)
+            stopped[first] = end[first]
+
+            def change(target: Floats) -> float:
+                move = target - start
+                loss = move.dot(slopes[support] + gram.dot(move) / 2)
+                return float(loss) + penalty_change(start, target, own)
+
+            end = min(stopped, end, key=change)
+        values[support] = end
+        slopes += (end - start).dot(rows)
+        return not len(blocked)

@@ -1,0 +1,173 @@
+"""Which methods serve a problem, in which order, and how closely."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from oddsmith.arrays import Floats
+from oddsmith.solvers.descent import Direction, descend
+from oddsmith.solvers.newton import Newton
+from oddsmith.solvers.newton_cg import NewtonCg
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.proximal import ProximalNewton
+from oddsmith.solvers.quasi_newton import FixedRate, GradientDescent, Lbfgs
+from oddsmith.solvers.results import Solution, Status
+from oddsmith.solvers.sampled import fit_sampled
+from oddsmith.solvers.stochastic import Stochastic
+
+SOLVERS = ("auto", "newton", "newton-cg", "lbfgs", "coordinate", "gd", "sgd", "adam")
+HESSIAN_LIMIT = 8000
+"""The most coefficients for which a Hessian is formed. It then takes 512 MB."""
+
+TIGHT, CLOSE, WIDE, ROUGH = 1e-9, 2e-7, 2e-5, 2e-2
+"""Default tolerances: for small problems, large ones, large wide ones, and SGD and Adam."""
+
+_SMALL_ENTRIES = 1_000_000
+_SMALL_WORK = 2e7
+
+
+class Options(NamedTuple):
+    """How to minimise. None means the default for the method and the problem."""
+
+    solver: str = "auto"
+    tolerance: float | None = None
+    max_iterations: int | None = None
+    learning_rate: float | None = None
+    batch_size: int = 64
+    seed: int = 0
+
+
+class Stage(NamedTuple):
+    """A method, run from a start (or its own) for at most so many iterations.
+
+    After `patience` iterations without convergence, separation is worth a check. `audit` is the
+    tolerance at which an exact Newton step must confirm a method that cannot see flat directions.
+    """
+
+    run: Callable[[Floats | None, int], Solution]
+    limit: int
+    patience: int
+    audit: float | None = None
+
+
+def n_unknowns(problem: Problem) -> int:
+    return max(problem.n_scores - 1, 1) * problem.source.n_columns
+
+
+def is_small(problem: Problem) -> bool:
+    return problem.source.entries * problem.n_scores <= _SMALL_ENTRIES
+
+
+def plan(objective: Objective, options: Options) -> list[Stage]:
+    """The stages to try in turn; each takes over where the one before gives way."""
+    problem, solver = objective.problem, options.solver
+    small = is_small(problem)
+    tolerance = options.tolerance or (TIGHT if small else CLOSE)
+    if solver == "auto" and objective.penalty.is_smooth:
+        return _smooth_plan(objective, options.tolerance)
+    if solver in ("auto", "coordinate"):
+        if not small and n_unknowns(problem) > 1000:
+            tolerance = options.tolerance or WIDE
+        audit = tolerance if objective.penalty.is_smooth else None
+        return [
+            _stage(objective, ProximalNewton(tolerance), tolerance, 500, 50 if small else 20, audit)
+        ]
+    if not objective.penalty.is_smooth:
+        raise ValueError(
+            f"solver={solver!r} cannot serve an L1 penalty or bounds; "
+            "use solver='coordinate' or solver='auto'"
+        )
+    if solver == "newton":
+        if (count := problem.n_scores * problem.source.n_columns) > HESSIAN_LIMIT:
+            raise ValueError(
+                f"solver='newton' serves up to {HESSIAN_LIMIT:,} coefficients, and this model "
+                f"has {count:,}; use solver='newton-cg' or solver='auto'"
+            )
+        return [_newton(objective, tolerance)]
+    if solver == "newton-cg":
+        return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 40, tolerance)]
+    if solver == "lbfgs":
+        return [_stage(objective, Lbfgs(), tolerance, 10_000, 300, tolerance)]
+    if solver == "gd":
+        return [_gradient_descent(objective, options.learning_rate, options.tolerance or CLOSE)]
+    return [_stochastic(objective, options)]
+
+
+def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
+    problem, source = objective.problem, objective.problem.source
+    small, unknowns = is_small(problem), n_unknowns(problem)
+    tolerance = asked or (TIGHT if small else CLOSE)
+    newton = _newton(objective, tolerance)
+    dense = problem.at_hand.matrix.is_dense
+    per_row = unknowns if dense else 20 * source.entries / source.n_rows * problem.n_scores
+    # In multiplications at the speed of a matrix product; one pass costs about 90 for each entry.
+    work = source.n_rows * per_row**2 + unknowns**3 / 3
+    if work <= _SMALL_WORK:
+        return [newton]
+    factorable = problem.n_scores * source.n_columns <= HESSIAN_LIMIT
+    passes = work / (source.entries * (90 + 10 * problem.n_scores) * (1 if dense else 3))
+    if source.whole is None and factorable and passes <= 100:
+        return [newton]
+    # Without a penalty, only a factorisation can prove that the optimum is finite.
+    unproven = objective.penalty.free[problem.intercept :].any()
+    if factorable and passes <= (150 if unproven else 15):
+        if source.n_rows < 5 * source.n_columns:
+            return [newton]
+        close = asked or CLOSE
+        sampled = Stage(lambda start, limit: fit_sampled(objective, start, close, limit), 60, 60)
+        return [sampled, newton]
+    tolerance = asked or (TIGHT if small else WIDE)
+    if not factorable:
+        return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 25)]
+    products = NewtonCg(tolerance, budget=300 + 10 * passes)
+    return [_stage(objective, products, tolerance, 100, 25), newton]
+
+
+def _stage(
+    objective: Objective,
+    direction: Direction,
+    tolerance: float,
+    limit: int,
+    patience: int,
+    audit: float | None = None,
+) -> Stage:
+    def run(start: Floats | None, iterations: int) -> Solution:
+        if start is None:
+            start = objective.penalty.clip(objective.problem.null_coefficients())
+        return descend(objective, direction, start, tolerance, iterations)
+
+    return Stage(run, limit, patience, audit)
+
+
+def _newton(objective: Objective, tolerance: float) -> Stage:
+    return _stage(objective, Newton(), tolerance, 1000, 50 if is_small(objective.problem) else 12)
+
+
+def _gradient_descent(objective: Objective, rate: float | None, tolerance: float) -> Stage:
+    if rate is None:
+        return _stage(objective, GradientDescent(), tolerance, 50_000, 1000, tolerance)
+    direction = FixedRate(rate)
+    stage = _stage(objective, direction, tolerance, 50_000, 1000, tolerance)
+
+    def run(start: Floats | None, iterations: int) -> Solution:
+        solution = stage.run(start, iterations)
+        return solution.with_status(Status.DIVERGED) if direction.diverged else solution
+
+    return stage._replace(run=run)
+
+
+def _stochastic(objective: Objective, options: Options) -> Stage:
+    problem, tolerance = objective.problem, options.tolerance or ROUGH
+    if problem.source.whole is None:
+        raise ValueError(
+            f"solver={options.solver!r} needs its rows in memory; use solver='auto', or pass "
+            "batches to partial_fit"
+        )
+    state = Stochastic(options.solver, options.learning_rate, options.batch_size, options.seed)
+
+    def run(start: Floats | None, epochs: int) -> Solution:
+        start = problem.null_coefficients() if start is None else start
+        return state.run(objective, start, tolerance, epochs)
+
+    epochs = max(50, 30_000 * options.batch_size // (problem.source.n_rows + options.batch_size))
+    return Stage(run, epochs, epochs, tolerance)
