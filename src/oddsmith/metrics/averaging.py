@@ -28,7 +28,7 @@ def averaged(
         return values
     shares = sizes if average == "weighted" else np.ones(len(values))
     counted = shares > 0 if shares.any() else shares == 0
-    undefined = [classes[i] for i in np.flatnonzero(np.isnan(values) & counted)]
+    undefined = [classes[i] for i in np.flatnonzero(np.isnan(values) & counted).tolist()]
     if undefined:
         raise UndefinedMetricError(
             f"{metric} is undefined for class {listing(undefined)}, so it has no {average} "

@@ -44,7 +44,8 @@ def _placements(rows: Rows) -> Floats:
     if len(events) < len(rows.scores):
         ties = np.diff(tie_starts(rows.scores), append=len(rows.scores))
         of_events, of_others = np.repeat(of_events, ties), np.repeat(of_others, ties)
-    return np.where(rows.labels, of_events, of_others)
+    placements: Floats = np.where(rows.labels, of_events, of_others)
+    return placements
 
 
 def _mean_and_error(rows: Rows, placements: Floats) -> tuple[float, float]:

@@ -139,7 +139,8 @@ def _binary_decomposition(rows: Rows) -> list[float]:
     base_rate = float(shares @ rates)
     score = _mean(rows, _squared_error)
     reliability = max(score - float(shares @ (rates * (1 - rates))), 0.0)
-    return [score, reliability, shares @ (rates - base_rate) ** 2, base_rate * (1 - base_rate)]
+    resolution = float(shares @ (rates - base_rate) ** 2)
+    return [score, reliability, resolution, base_rate * (1 - base_rate)]
 
 
 def brier_decomposition(
