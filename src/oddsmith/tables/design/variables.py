@@ -1,0 +1,136 @@
+"""What a design knows of each column that it reads."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Integers
+from oddsmith.errors import listing
+from oddsmith.tables.reading import Kind, Labels, Table, labels, numbers, quantities, suggestion
+
+# Databases and data frames turn each of these pairs into another, so a pair accepts them all.
+_TRUTHS = (("no", "yes"), ("false", "true"), ("0", "1"))
+_LETTER_TRUTHS = (("f", "t"), ("F", "T"), ("n", "y"), ("N", "Y"))
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A column of numbers or dates, with its range and mean in the training rows."""
+
+    name: str
+    kind: Kind
+    low: float
+    high: float
+    mean: float
+
+    @property
+    def plausible(self) -> tuple[float, float]:
+        """The training range, widened on each side by half its width."""
+        margin = self.high / 2 - self.low / 2
+        return self.low - margin, self.high + margin
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column of levels. The first is the reference, and `commonest` is a position."""
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...]
+    commonest: int
+
+    @cached_property
+    def keys(self) -> dict[str, int]:
+        """The position of the level that each `level_key` stands for."""
+        keys = {level_key(level): position for position, level in enumerate(self.levels)}
+        for no, yes in _TRUTHS + _LETTER_TRUTHS:
+            if keys.keys() == {no, yes}:
+                others = {pair[i]: keys[(no, yes)[i]] for pair in _TRUTHS for i in (0, 1)}
+                return keys | others
+        return keys
+
+    def position(self, level: str) -> int:
+        """The position of a level that the caller names."""
+        found = self.keys.get(level_key(level))
+        if found is None:
+            raise ValueError(
+                f"column {self.name!r} has no level {level!r} in the rows used."
+                f"{suggestion(level, self.levels)} Its levels are {listing(self.levels, 20)}."
+            )
+        return found
+
+    def codes(self, column: Labels) -> Integers:
+        """Each row's level: -1 where it is empty, and -2 where it is not one of the levels."""
+        keys, present = self.keys, np.flatnonzero(column.counts())
+        positions = np.full(len(column.texts) + 1, -1)
+        texts = column.texts.gather(present).to_list()
+        positions[present] = [keys.get(level_key(text), -2) for text in texts]
+        return positions[column.codes]
+
+
+def level_key(text: str) -> str:
+    """What spellings of one level share. Case counts only in codes as short as Aa and aa."""
+    plain = unicodedata.normalize("NFKC", text).rstrip(".") or text
+    lower = plain.lower()
+    return lower if len(plain) > 2 or lower == "no" else plain
+
+
+def read_levels(table: Table, name: str, kind: Kind) -> Labels:
+    """A column as labels. Those of numbers are spelled one way, so that 1 and 1.0 agree."""
+    return Labels.of_numbers(numbers(table, name)) if kind == "number" else labels(table, name)
+
+
+def learn_category(
+    name: str, kind: Kind, weights: Mapping[str, float], order: Sequence[str] = ()
+) -> tuple[Category, list[str]]:
+    """The levels among some weighted texts, in `order` if there is one, and notes on them."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for text in sorted(weights, key=lambda text: (weights[text], text), reverse=True):
+        spellings[level_key(text)].append(text)
+    groups = {group[0]: group for group in spellings.values()}
+    merged = ["/".join(group) for group in groups.values() if len(group) > 1]
+    if order:
+        ranks = {text: rank for rank, text in enumerate(order)}
+        levels = sorted(groups, key=ranks.__getitem__)
+    elif kind == "number":
+        levels = sorted(groups, key=float)
+    elif merged or spellings.keys() in [set(pair) for pair in _TRUTHS]:
+        # Which spelling happens to be commonest must not choose the reference.
+        levels = sorted(groups, key=lambda level: (level.lower(), level))
+    else:
+        levels = sorted(groups)
+    totals = [sum(weights[text] for text in groups[level]) for level in levels]
+    notes = []
+    if merged:
+        notes.append(
+            f"In column {name!r}, levels that differ only by case or by a final stop were "
+            f"merged: {listing(merged)}."
+        )
+    by_case: dict[str, list[str]] = defaultdict(list)
+    for level in levels:
+        by_case[level.lower()].append(level)
+    if apart := ["/".join(group) for group in by_case.values() if len(group) > 1]:
+        notes.append(
+            f"In column {name!r}, short codes that differ only by case were kept apart, as case "
+            f"can carry meaning: {listing(apart)}. If they are the same, spell them alike."
+        )
+    return Category(name, kind, tuple(levels), totals.index(max(totals))), notes
+
+
+def readable(table: Table, name: str, kind: Kind) -> Floats:
+    """A column of numbers or dates, with NaN where it is empty. Any other cell is an error."""
+    values = quantities(table, name, kind)
+    stray = np.isinf(values)
+    if stray.any():
+        count = int(stray.sum())
+        wanted = "a date" if kind == "date" else "a finite number"
+        raise ValueError(
+            f"{table.cell(int(stray.argmax()), name)}, which is not {wanted} written like the "
+            f"rest of the column{f' ({count:,} such cells in all)' * (count > 1)}; correct or "
+            "empty it, or list the column in categorical or exclude"
+        )
+    return values

@@ -1,0 +1,104 @@
+"""Deciding what a column holds."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats
+from oddsmith.tables.reading.dates import dates, resembles_date
+from oddsmith.tables.reading.labels import labels
+from oddsmith.tables.reading.numbers import numbers, resembles_number, stands_for_no_number
+from oddsmith.tables.reading.table import Table, find_name
+
+Kind = Literal["number", "date", "text"]
+
+_GLANCE_ROWS = 200
+_FEW_LEVELS = 12
+_NEARLY_ALL = 0.9
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|index|row|rownames|rowid|uid)$|^id[\W_]|^unnamed|^__index|^$)|[a-z]I[dD]$"
+)
+
+
+def quantities(table: Table, name: str, kind: Kind) -> Floats:
+    """A column of dates or numbers: NaN where it is empty, and infinite where unreadable."""
+    return dates(table, name) if kind == "date" else numbers(table, name)
+
+
+def column_kind(table: Table, name: str) -> Kind | None:
+    """What a column holds, or None if it is empty.
+
+    A few stray words do not make a column text: they are unreadable cells of a number column.
+    """
+    name = find_name(name, table.names)
+    cells = table.cells[name]
+    if cells.null_count() == len(cells):
+        return None
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    if cells.dtype == pl.String:
+        glance = cells.head(_GLANCE_ROWS).drop_nulls()
+        if _are_padded_codes(glance):
+            table.origin.note(f"Column {name!r} has leading zeros, so it is read as text codes.")
+            return "text"
+        plain = glance.cast(pl.Float64, strict=False)
+        if plain.null_count() or not len(glance) or np.isinf(numbers(table, name)).any():
+            return _kind_of_texts(table, name)
+    elif not (cells.dtype.is_numeric() or cells.dtype == pl.Duration):
+        return "text"
+    return None if np.isnan(numbers(table, name)).all() else "number"
+
+
+def _are_padded_codes(texts: pl.Series) -> bool:
+    return (
+        texts.str.len_bytes().n_unique() == 1
+        and texts.str.starts_with("0").any()
+        and texts.str.contains("^[0-9]{3,}$").all()
+    )
+
+
+def _kind_of_texts(table: Table, name: str) -> Kind | None:
+    column = labels(table, name)
+    counts = column.counts() * ~stands_for_no_number(column.texts).to_numpy()
+    if not counts.any():
+        return None
+    if not column.texts.str.contains(r"\d").any():
+        return "text"
+    if _mostly(resembles_number(column.texts), counts):
+        return "number"
+    return "date" if _mostly(resembles_date(column.texts), counts) else "text"
+
+
+def _mostly(fitting: pl.Series, counts: Floats) -> bool:
+    """Whether the texts that do not fit are strays, rather than levels or codes."""
+    fits = fitting.to_numpy()
+    good, bad = counts[fits & (counts > 0)], counts[~fits & (counts > 0)]
+    share = bad.sum() / counts.sum()
+    if len(bad) > _FEW_LEVELS:
+        return bool(share < 1 - _NEARLY_ALL)
+    if len(good) > _FEW_LEVELS:
+        return True
+    # Few values, of which the words recur, are levels such as 0, 1, 2 and "3+".
+    return bool(share < 0.02 or (share < 0.5 and bad.max() < 3))
+
+
+def is_identifier(table: Table, name: str, kind: Kind) -> bool:
+    """Whether a column names its rows: text or a counter, distinct in nearly every row."""
+    named_so = bool(_IDENTIFIER_NAME.search(name))
+    least = 3 if named_so else 10 if kind == "text" else 20
+    if kind == "text":
+        counts = labels(table, name).counts()
+        return bool(counts.sum() >= least and (counts > 0).sum() >= _NEARLY_ALL * counts.sum())
+    if kind == "date":
+        return False
+    values = numbers(table, name)
+    # The first rows clear almost every column, which saves counting all of it.
+    for part in (values[:_GLANCE_ROWS], values):
+        whole = part[np.isfinite(part)]
+        if (whole % 1).any() or pl.Series(whole).n_unique() < _NEARLY_ALL * len(whole):
+            return False
+    if len(whole) < least:
+        return False
+    return named_so or bool(np.ptp(whole) < 1.25 * len(whole))

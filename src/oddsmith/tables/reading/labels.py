@@ -1,0 +1,76 @@
+"""A column as text: one code for each row, and the distinct texts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats, Integers
+from oddsmith.tables.reading.table import Table, parsed_once
+
+# "NA" counts in capitals only, since "Na" and "na" are codes too. "None" is a common level.
+MISSING_EXACTLY = "NA"
+MISSING_WORDS = ("", "n/a", "#n/a", "nan", "null", "<na>")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row i holds `texts[codes[i]]`, or nothing where the code is -1.
+
+    The texts are trimmed, so they can repeat, and a subset of rows need not use them all.
+    """
+
+    codes: Integers
+    texts: pl.Series
+    ordered: bool = False
+
+    def take(self, rows: Integers, /) -> "Labels":
+        return replace(self, codes=self.codes[rows])
+
+    def counts(self, weights: Floats | None = None) -> Floats:
+        """The rows, or their weight, for each text."""
+        totals = np.bincount(self.codes + 1, weights, len(self.texts) + 1)
+        return totals[1:].astype(np.float64)
+
+    def spread(self, values: Floats) -> Floats:
+        """One value for each text as one for each row, with NaN in empty rows."""
+        return np.append(values, np.nan)[self.codes]
+
+    @classmethod
+    def of_numbers(cls, values: Floats) -> "Labels":
+        """Numbers as labels, in their own order."""
+        distinct = np.sort(pl.Series(values).drop_nans().unique().to_numpy())
+        codes = np.searchsorted(distinct, values)
+        codes[codes == len(distinct)] = -1
+        return cls(codes, pl.Series([number_text(v) for v in distinct.tolist()], dtype=pl.String))
+
+
+def number_text(value: float) -> str:
+    """A number as a level: 2.0 is "2"."""
+    return str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
+
+
+@parsed_once
+def labels(table: Table, name: str) -> Labels:
+    """Read a column as text, without stray spaces, and with `NA` and its like as empty."""
+    cells = table.cells[name]
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise ValueError(
+            f"column {name!r} holds {cells.dtype} values; turn it into numbers, dates or text, "
+            "or leave it out"
+        )
+    if cells.dtype.is_float():
+        return Labels.of_numbers(cells.cast(pl.Float64).to_numpy())
+    if isinstance(cells.dtype, pl.Enum):
+        distinct = cells.dtype.categories
+    else:
+        distinct = cells.unique().drop_nulls().cast(pl.String)
+    positions = cells.cast(pl.String).cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+    codes = positions.fill_null(-1).to_numpy()
+    texts = distinct.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+    texts = texts.str.strip_chars(" \t\r\n\0\u3000\u200b\ufeff")
+    present = ~(texts.str.to_lowercase().is_in(MISSING_WORDS) | (texts == MISSING_EXACTLY))
+    if not present.all():
+        kept = present.to_numpy()
+        codes = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[codes]
+    return Labels(codes, texts.filter(present), isinstance(cells.dtype, pl.Enum))

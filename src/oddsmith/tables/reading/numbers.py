@@ -1,0 +1,126 @@
+"""A column as numbers, however people write them."""
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats
+from oddsmith.tables.reading.labels import labels
+from oddsmith.tables.reading.table import Table, parsed_once
+
+NO_NUMBER = ("na", ".", "?")
+_CURRENCY = r"\p{Sc}"
+_GRAMMARS = {
+    ".": r"^[+-]?(([1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)"
+    r"(e[+-]?\d+)?$",
+    ",": r"^[+-]?(([1-9]\d{0,2}([. ']\d{3})+|\d+)(,\d+)?|,\d+)(e[+-]?\d+)?$",
+}
+_THOUSANDS_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_WITNESS_ROWS = 10_000
+
+
+@parsed_once
+def numbers(table: Table, name: str) -> Floats:
+    """Read a column as numbers: NaN where it is empty, and infinite where it is unreadable."""
+    cells = table.cells[name]
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        return cells.cast(pl.Float64).to_numpy()
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.total_microseconds().to_numpy() / 86_400e6
+    if cells.dtype == pl.String and table.origin.options.decimal != ",":
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count() and not _may_be_thousands(cells):
+            return plain.to_numpy()
+    column = labels(table, name)
+    texts = _bare(column.texts)
+    readings = {mark: _read(texts, mark) for mark in _GRAMMARS}
+    values = readings[_decimal_mark(table, name, readings)]
+    return column.spread(_in_one_unit(table, name, values))
+
+
+def resembles_number(texts: pl.Series) -> pl.Series:
+    """Whether each text is a number under either decimal mark."""
+    return _bare(texts).str.contains("|".join(_GRAMMARS.values()))
+
+
+def stands_for_no_number(texts: pl.Series) -> pl.Series:
+    """Whether each text is one of the marks that statistics programs write for a missing number."""
+    return texts.str.to_lowercase().is_in(NO_NUMBER)
+
+
+def _may_be_thousands(cells: pl.Series) -> bool:
+    """Whether every point stands before exactly three digits, as in 1.234."""
+    for part in (cells.head(100), cells):
+        pointed = part.filter(part.str.contains(".", literal=True))
+        if not pointed.str.contains(_THOUSANDS_POINT).all():
+            return False
+    return len(pointed) > 0
+
+
+def _bare(texts: pl.Series) -> pl.Series:
+    """Texts without currency and percent signs, and with plain digits and minus signs."""
+    return (
+        texts.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+        .str.replace(rf" ?{_CURRENCY} ?| ?%$", "")
+        .str.replace(r"^\((.+)\)$", "-$1")
+    )
+
+
+def _read(texts: pl.Series, mark: str) -> Floats:
+    digits = texts.str.replace_all("[, ']" if mark == "." else "[. ']", "").str.replace(",", ".")
+    values = digits.cast(pl.Float64, strict=False).fill_null(np.inf).to_numpy()
+    return np.where(texts.str.contains(_GRAMMARS[mark]).to_numpy(), values, np.inf)
+
+
+def _decimal_mark(table: Table, name: str, readings: dict[str, Floats]) -> str:
+    """The mark that the caller, the column or else the rest of the table shows."""
+    origin, column = table.origin, labels(table, name)
+    if origin.options.decimal:
+        return origin.options.decimal
+    differing = readings["."] != readings[","]
+    if not differing.any():
+        return "."
+    counts = column.counts()
+    points, commas = (counts[np.isfinite(readings[mark])].sum() for mark in ".,")
+    mark: str | None = "." if points > commas else ","
+    if points == commas:
+        mark = origin.decimals.get(name) or _mark_elsewhere(table)
+    if mark is None:
+        row = int(np.argmax(column.spread(differing.astype(float)) == 1))
+        if origin.separator == ";" or column.texts.str.contains(",", literal=True).any():
+            raise ValueError(
+                f"{table.cell(row, name)}, whose mark could be a decimal mark or could separate "
+                'thousands; say which is the decimal mark with decimal="." or decimal=","'
+            )
+        return "."
+    origin.decimals[name] = mark
+    return mark
+
+
+def _mark_elsewhere(table: Table) -> str | None:
+    shown = set()
+    for cells in table.cells.head(_WITNESS_ROWS).select(pl.col(pl.String)):
+        texts = _bare(cells.drop_nulls().str.strip_chars())
+        points, commas = (texts.str.contains(_GRAMMARS[mark]).sum() for mark in ".,")
+        if points != commas and max(points, commas) > len(texts) / 2:
+            shown.add("." if points > commas else ",")
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _in_one_unit(table: Table, name: str, values: Floats) -> Floats:
+    """Turn percentages into fractions. A cell in another unit than the rest is unreadable."""
+    column = labels(table, name)
+    readable, counts = np.isfinite(values), column.counts()
+    percent = column.texts.str.contains("[%\uff05]$").to_numpy()
+    if counts[readable & percent].sum() > counts[readable & ~percent].sum():
+        table.origin.note(f"Column {name!r} holds percentages, read as fractions: 12% is 0.12.")
+        values = np.where(percent | (values == 0), values / 100, np.inf)
+    else:
+        values = np.where(percent, np.inf, values)
+    signs = column.texts.str.extract(_CURRENCY, 0)
+    if signs.drop_nulls().n_unique() > 1:
+        usual = signs.drop_nulls().mode().min()
+        values[(signs != usual).fill_null(False).to_numpy()] = np.inf
+    values[stands_for_no_number(column.texts).to_numpy()] = np.nan
+    return values
