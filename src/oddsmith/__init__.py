@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from oddsmith.functions import sigmoid as sigmoid
     from oddsmith.functions import softmax as softmax
     from oddsmith.functions import softplus as softplus
+    from oddsmith.inference import infer as infer
     from oddsmith.models.diagnostics import check_separation as check_separation
     from oddsmith.models.diagnostics import evaluate_batch as evaluate_batch
     from oddsmith.models.logistic import LogisticRegressor as LogisticRegressor
@@ -36,6 +37,7 @@ _NAMES = {
     "decisions": ("cost_threshold",),
     "errors": ("ConvergenceWarning", "DataWarning", "NotFittedError", "SeparationError"),
     "functions": ("log_loss_from_logit", "logit", "sigmoid", "softmax", "softplus"),
+    "inference": ("infer",),
     "models.diagnostics": ("check_separation", "evaluate_batch"),
     "models.logistic": ("LogisticRegressor",),
     "models.multiclass": ("OneVsRest", "SoftmaxRegressor"),

@@ -60,6 +60,7 @@ class LinearModel(Configured):
     feature_names_in_: list[str] | None
     needs_offset_: bool
     _stochastic: Stochastic | None = None
+    _class_totals: Floats | None = None
 
     def _set_coefficients(self, intercept: Floats, coef: Floats) -> None:
         """The one gate for coefficients, a caller's or a solver's. It clears the other results."""
@@ -70,6 +71,7 @@ class LinearModel(Configured):
         self.n_features_in_ = coef.shape[-1]
         self.penalty_ = self.convergence_ = self.cv_ = self.feature_names_in_ = None
         self.redundant_, self.needs_offset_, self._stochastic = [], False, None
+        self._class_totals = None
 
     def _keep(
         self, training: Training, coefficients: Floats, record: Convergence, offset: Any
@@ -88,6 +90,7 @@ class LinearModel(Configured):
             )
         self._keep(training, fit.coefficients, fit.solution.convergence, offset)
         self.penalty_, self.cv_, self.redundant_ = fit.penalty, fit.cv, fit.redundant
+        self._class_totals = fit.problem.class_totals
         return self
 
     def _partial_fit(self, training: Training, offset: Any) -> Self:

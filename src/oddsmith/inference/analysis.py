@@ -1,0 +1,343 @@
+"""Inference for one fit. Arrays and tables both come here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from oddsmith import progress
+from oddsmith.arrays import Floats, Integers
+from oddsmith.distributions import chi_squared_tail, critical_value, two_sided_p_value
+from oddsmith.errors import DataWarning, listing, warn
+from oddsmith.inference import effects
+from oddsmith.inference.collinearity import variance_inflation
+from oddsmith.inference.estimates import Estimates, row_lengths, with_odds_ratios
+from oddsmith.inference.frames import Columns
+from oddsmith.inference.influence import influence
+from oddsmith.inference.likelihood import Likelihood, Statistics
+from oddsmith.inference.profile import Profiler
+from oddsmith.inference.robust import POWERS, Clusters, cluster_factor, robust_factor
+from oddsmith.models.fitting import Fit
+from oddsmith.models.settings import Settings
+from oddsmith.models.targets import vector
+from oddsmith.models.training import Training
+from oddsmith.solvers.routes import HESSIAN_LIMIT, n_unknowns
+from oddsmith.sources import Batch, Parts, Source
+from oddsmith.threads import serial_blas
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Groups = Mapping[str, Sequence[int]]
+"""Terms by name, each with its positions in the design, where the intercept is column 0."""
+
+_PROFILE_WORK = 1e10
+_NEARLY_SEPARATED = 0.2
+
+
+def _numerical(method: Callable[P, R]) -> Callable[P, R]:
+    @wraps(method)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        with serial_blas, np.errstate(all="ignore"), progress.watching("Inference"):
+            return method(*args, **kwargs)
+
+    return run
+
+
+class Inference:
+    """Errors, tests and diagnostics for `fit_training(training, settings)`, as dicts of columns.
+
+    Nothing is computed until it is asked for. `cov` is "model" or "HC0" to "HC3". `cluster` is
+    a label for each of the caller's rows, or `Clusters`.
+
+    Attributes
+    ----------
+    obstacle : str or None
+        Why there are no standard errors, if there are none.
+    """
+
+    def __init__(self, training: Training, fit: Fit, settings: Settings) -> None:
+        self.training, self.fit = training, fit
+        self._class_weight = settings.class_weight
+        self.firth = fit.penalty == "firth"
+        width = training.source.n_columns - training.intercept
+        names = training.names or [f"x{column}" for column in range(width)]
+        self.terms = ["Intercept"] * training.intercept + list(names)
+        self._shrunk = not self.firth and fit.penalty != 0
+        self.obstacle = self._obstacle(settings)
+        self._factors: dict[str, Floats] = {}
+        self._profiles: dict[tuple[bool, float], Floats] = {}
+
+    def _obstacle(self, settings: Settings) -> str | None:
+        if self._shrunk:
+            return (
+                "An L1 or L2 penalty shrinks the estimates by an unknown amount, so standard "
+                'errors, intervals and p-values would mislead; use penalty=0 or "firth" for them.'
+            )
+        bounds = settings.unit_penalty(len(self.terms), self.training.names).bounds
+        if (
+            bounds is not None
+            and (held := (self.fit.coefficients == np.array(bounds)[:, None])).any()
+        ):
+            columns = np.flatnonzero(held.any(axis=(0, 1)))
+            return (
+                f"A bound holds {listing([self.terms[column] for column in columns])}, where the "
+                "usual theory fails, so there are no standard errors, intervals or p-values; "
+                "remove the bound or the term for them."
+            )
+        if (count := self.fit.coefficients.size) > HESSIAN_LIMIT:
+            return (
+                f"Standard errors serve up to {HESSIAN_LIMIT:,} coefficients, and this model has "
+                f"{count:,}; merge rare levels or use fewer columns for them."
+            )
+        return None
+
+    def require_errors(self) -> None:
+        if self.obstacle is not None:
+            raise ValueError(self.obstacle)
+
+    @cached_property
+    @_numerical
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.fit, self._class_weight is not None, self.obstacle is None)
+
+    @cached_property
+    @_numerical
+    def statistics(self) -> Statistics:
+        problem, redundant = self.fit.problem, self.fit.solution.redundant
+        count = n_unknowns(problem) // len(self.terms) * (len(self.terms) - len(redundant))
+        return self.likelihood.statistics(None if self._shrunk else count)
+
+    def cov_kind(self, cov: str | None = None, cluster: Any = None) -> str:
+        """The covariance that these arguments mean. Sampling weights make HC0 the default."""
+        if cov is None:
+            robust = cluster is not None or self.likelihood.weighting == "sampling"
+            return "HC0" if robust else "model"
+        kind = "model" if str(cov).lower() == "model" else str(cov).upper()
+        choices = ["model", *POWERS] if cluster is None else ["HC0", "HC1"]
+        if kind not in choices:
+            given = "" if cluster is None else "with cluster, "
+            raise ValueError(f"cov is {cov!r}; {given}it must be one of {listing(choices)}")
+        return kind
+
+    @_numerical
+    def estimates(self, cov: str | None = None, cluster: Any = None) -> Estimates:
+        """The coefficients and their covariance, as plain data."""
+        fit, factor = self.fit, None
+        if cov is not None or cluster is not None:
+            self.require_errors()
+        if self.obstacle is None:
+            factor = self._factor(self.cov_kind(cov, cluster), cluster)
+        classes, redundant = list(self.training.classes), list(fit.solution.redundant)
+        return Estimates(
+            self.terms, classes, fit.coefficients, redundant, fit.problem.centers, factor
+        )
+
+    def _factor(self, kind: str, cluster: Any) -> Floats:
+        likelihood = self.likelihood
+        if cluster is not None:
+            factor, count = cluster_factor(likelihood, self._clustered(cluster), kind, self.firth)
+            if count < 10 or count <= factor.shape[1]:
+                warn(
+                    f"there are only {count} clusters for {factor.shape[1]} coefficients, so "
+                    "cluster errors are likely to be too small",
+                    DataWarning,
+                )
+            return factor
+        if kind != "model" and kind not in self._factors:
+            self._factors[kind] = robust_factor(likelihood, kind, self.firth)
+        return self._factors.get(kind, likelihood.factor)
+
+    def _clustered(self, cluster: Any) -> Source:
+        """The problem's rows, with their clusters as groups."""
+        problem, scale = self.fit.problem, self.likelihood.scale
+        if not isinstance(cluster, Clusters):
+            codes = _cluster_codes(cluster, problem.source.n_rows, self.training.kept)
+            return problem.source.map(
+                lambda batch: batch._replace(groups=codes[batch.start :][: len(batch.labels)])
+            )
+        if cluster.source is None:
+            return problem.source
+        centers = problem.centers
+
+        def conditioned(batch: Batch) -> Batch:
+            weights = None if batch.weights is None else batch.weights / scale
+            return batch._replace(matrix=batch.matrix.shifted(centers), weights=weights)
+
+        grouped = replace(self.training, source=cluster.source)
+        return grouped.class_weighted(self._class_weight).map(conditioned)
+
+    @_numerical
+    def coefficients(
+        self,
+        interval: str | None = None,
+        cov: str | None = None,
+        cluster: Any = None,
+        level: float = 0.95,
+    ) -> Columns:
+        """The coefficient table. Under Firth, profiled rows have likelihood-ratio tests too."""
+        critical = critical_value(level)
+        rows = self.profiled(interval, cov, cluster)
+        table = self.estimates(cov, cluster).table(level)
+        if not len(rows):
+            return table
+        if (key := (interval is None, level)) not in self._profiles:
+            found = self._profiler.bounds(rows, critical)
+            ratios = self._profiler.ratios(list(rows[:, None])) if self.firth else rows * np.nan
+            self._profiles[key] = np.vstack([found, ratios])
+        table["conf_low"][rows], table["conf_high"][rows], ratios = self._profiles[key]
+        if self.firth:
+            table["statistic"][rows] = np.copysign(np.sqrt(ratios), table["estimate"][rows])
+            table["p_value"][rows] = two_sided_p_value(np.sqrt(ratios))
+        return with_odds_ratios(table)
+
+    @_numerical
+    def profiled(
+        self, interval: str | None = None, cov: str | None = None, cluster: Any = None
+    ) -> Integers:
+        """The rows of the coefficient table whose intervals come from the profile."""
+        if interval not in (None, "wald", "profile"):
+            raise ValueError(f'interval is {interval!r}; it must be "wald" or "profile"')
+        robust = self.cov_kind(cov, cluster) != "model"
+        if interval == "wald" or (interval is None and (robust or not self.firth)):
+            return np.arange(0)
+        self.require_errors()
+        if robust:
+            raise ValueError(
+                "a profile interval rests on the likelihood, which robust errors, clusters and "
+                'sampling weights set aside; use interval="wald", or cov="model" without cluster'
+            )
+        estimates, source = self.estimates("model"), self.fit.problem.source
+        work = source.n_rows * source.n_columns * (source.n_columns**2 + 2000)
+        if interval == "profile" or work <= _PROFILE_WORK:
+            return np.flatnonzero(np.isfinite(estimates.values))
+        # Newton's step towards maximum likelihood is this long only where the penalty decides.
+        pull = self.likelihood.gradient.dot(self.likelihood.factor)
+        steps = estimates.loadings.dot(pull) / row_lengths(estimates.loadings)
+        return np.flatnonzero(np.abs(steps) > _NEARLY_SEPARATED)
+
+    @cached_property
+    def _profiler(self) -> Profiler:
+        return Profiler(self.likelihood, self.estimates("model"), self.firth)
+
+    def _groups(self, groups: Groups | None) -> list[tuple[str, list[int]]]:
+        """Each term's estimable columns. By default, each column but the intercept is a term."""
+        lead, redundant = self.training.intercept, set(self.fit.solution.redundant)
+        plain = [(term, [column]) for column, term in enumerate(self.terms)][lead:]
+        pairs = plain if groups is None else groups.items()
+        return [(term, [c for c in columns if c not in redundant]) for term, columns in pairs]
+
+    @_numerical
+    def term_tests(
+        self, groups: Groups | None = None, cov: str | None = None, cluster: Any = None
+    ) -> Columns:
+        """A likelihood-ratio test of each term; Wald's test where the covariance is robust."""
+        self.require_errors()
+        estimates, terms = self.estimates(cov, cluster), self._groups(groups)
+        table = np.arange(len(estimates.values)).reshape(-1, len(self.terms))
+        rows = [table[:, columns].ravel() for _, columns in terms]
+        degrees = np.array([len(part) for part in rows], dtype=np.int64)
+        tested, statistics = [part for part in rows if len(part)], np.full(len(rows), np.nan)
+        if robust := self.cov_kind(cov, cluster) != "model":
+            statistics[degrees > 0] = estimates.wald_statistics(tested)
+        else:
+            statistics[degrees > 0] = self._profiler.ratios(tested)
+        return {
+            "term": [term for term, _ in terms],
+            "df": degrees,
+            "statistic": statistics,
+            "p_value": chi_squared_tail(statistics, np.maximum(degrees, 1)),
+        } | ({"test": ["robust Wald"] * len(rows)} if robust else {})
+
+    @_numerical
+    def marginal_effects(
+        self,
+        names: Sequence[str] | None = None,
+        rows: Parts[effects.EffectRows] | None = None,
+        cov: str | None = None,
+        cluster: Any = None,
+        level: float = 0.95,
+    ) -> Columns:
+        """Average effects on the probabilities, by default of each column but the intercept.
+
+        Otherwise `rows` pairs the batches of the training source with a change for each of `names`.
+        """
+        if names is None or rows is None:
+            columns = np.arange(self.training.intercept, len(self.terms))
+            slopes = [effects.Slope(column) for column in columns[:, None]]
+            names = [self.terms[column] for column in columns]
+            rows = self.training.source.parts.map(lambda batch: effects.EffectRows(batch, slopes))
+        return effects.marginal_effects(self.estimates(cov, cluster), names, rows, level)
+
+    @_numerical
+    def influence(self) -> Columns:
+        """Diagnostics for each row that has weight. `row` is its position among the caller's."""
+        self.require_errors()
+        kept = self.training.kept
+        places = np.arange(self.fit.problem.source.n_rows) if kept is None else np.flatnonzero(kept)
+        return {"row": places} | influence(self.likelihood)
+
+    @_numerical
+    def vif(self, groups: Groups | None = None) -> Columns:
+        """The generalised variance inflation of each term."""
+        self.require_errors()
+        return variance_inflation(
+            self.estimates("model"), self._groups(groups), self.training.intercept
+        )
+
+    def notes(
+        self, interval: str | None = None, cov: str | None = None, cluster: Any = None
+    ) -> list[str]:
+        """Sentences that say how the coefficient table with these arguments was made."""
+        notes = [_WEIGHTING[self.likelihood.weighting], self.obstacle]
+        if self.obstacle is None:
+            kind, rows = self.cov_kind(cov, cluster), self.profiled(interval, cov, cluster)
+            errors = "model-based" if kind == "model" else f"robust ({kind})"
+            errors = errors if cluster is None else "cluster-robust"
+            notes.append(f"Standard errors are {errors}. {self._methods(rows, interval, kind)}")
+        if redundant := [self.terms[column] for column in self.fit.solution.redundant]:
+            notes.append(
+                f"Not estimable, being constant or determined by earlier terms: {listing(redundant)}."
+            )
+        if not self.fit.solution.convergence.converged:
+            notes.append("The fit did not converge, so every figure is approximate.")
+        return [note for note in notes if note]
+
+    def _methods(self, rows: Integers, interval: str | None, kind: str) -> str:
+        if not self.firth and len(rows):
+            return "Intervals come from the profile likelihood, and p-values are Wald's."
+        if not self.firth or interval == "wald" or kind != "model":
+            return "Intervals and p-values are Wald's."
+        profile = "come from the penalised profile likelihood"
+        if len(rows) == len(self.terms) - len(self.fit.solution.redundant):
+            return f"Intervals and p-values {profile}."
+        chosen = listing([self.terms[row] for row in rows]) or "none here"
+        return (
+            f"On a table this large, intervals and p-values {profile} only for separated or "
+            f'nearly separated terms ({chosen}), and are otherwise Wald\'s; interval="profile" '
+            "profiles every term."
+        )
+
+
+_WEIGHTING = {
+    "none": None,
+    "frequency": "The weights are whole numbers, and count as repeated rows.",
+    "sampling": "Fractional weights and class weights count as sampling weights.",
+}
+
+
+def _cluster_codes(cluster: Any, n_rows: int, kept: Any) -> Integers:
+    labels = vector(cluster, "cluster", n_rows if kept is None else len(kept))
+    if labels.dtype.kind == "O":
+        missing = np.array([not isinstance(v, str) and str(v) in _MISSING for v in labels])
+        labels = labels.astype(str)
+    else:
+        missing = labels != labels
+    if (missing := missing if kept is None else missing & kept).any():
+        raise ValueError(f"cluster is missing at row {missing.argmax()}; every row needs one")
+    return np.unique(labels if kept is None else labels[kept], return_inverse=True)[1]
+
+
+_MISSING = ("None", "nan", "<NA>", "NaT")
