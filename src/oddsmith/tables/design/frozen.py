@@ -195,4 +195,4 @@ class Design:
 
 def missing_label(name: str) -> str:
     """The name of the flag for a variable's empty cells."""
-    return f"{name}[missing]"
+    return f"missing({name})"

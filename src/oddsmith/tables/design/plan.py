@@ -6,8 +6,6 @@ from functools import reduce
 from itertools import chain
 from typing import Literal
 
-import numpy as np
-
 from oddsmith.errors import listing
 from oddsmith.tables.design.expressions import Expression, columns_of
 from oddsmith.tables.design.factors import Factor
@@ -190,7 +188,8 @@ def _kinds(
             kind = column_kind(table, name)
             if kind is None:
                 continue
-            if name in levelled and (kind == "date" or np.isinf(numbers(table, name)).any()):
+            # Levels are compared as numbers only where a float holds every one of them exactly.
+            if name in levelled and (kind != "number" or (abs(numbers(table, name)) > 2**53).any()):
                 kind = "text"
             kinds[name] = kind
             if name in optional and is_identifier(table, name, kind):

@@ -28,7 +28,7 @@ def dates(table: Table, name: str) -> Floats:
     """
     cells = table.cells[name]
     if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.dt.epoch("us").to_numpy() / 86_400e6
+        return np.asarray(cells.dt.epoch("us").to_numpy() / 86_400e6)
     column = labels(table, name)
     parts = column.texts.str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
     readings = {day_first: _days(parts, day_first) for day_first in (True, False)}
@@ -67,7 +67,7 @@ def _days(parts: pl.DataFrame, day_first: bool) -> Floats:
     )
     seconds = (hours * 60 + count("minute") - zone) * 60 + count("seconds")
     days = (date.cast(pl.Float64) * 86_400 + seconds).fill_null(np.inf)
-    return parts.select(days).to_series().to_numpy() / 86_400
+    return np.asarray(parts.select(days).to_series().to_numpy() / 86_400)
 
 
 def _day_comes_first(table: Table, name: str, readings: dict[bool, Floats]) -> bool:

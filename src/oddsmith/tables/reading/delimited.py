@@ -34,6 +34,7 @@ _ENCODINGS = [
 _SAMPLE_BYTES = 1 << 24
 _CELL_CHARACTERS = 1 << 17
 _PARSED_ROWS = 50_000
+_QUOTED_CELL = r'(?<![^,;\t|\r\n])("[^"]*")+'
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class _Dialect:
     separator: str
     padded: bool
 
-    def records(self, text: str, line: int, origin: Origin) -> Iterator[tuple[int, list[str]]]:
+    def records(
+        self, text: str, line: int, origin: Origin, strict: bool
+    ) -> Iterator[tuple[int, list[str]]]:
         """Each row of a text with the line that it starts on."""
         first = line
         source = io.StringIO(text, newline="")
         reader = csv.reader(
-            source, delimiter=self.separator, skipinitialspace=self.padded, strict=not self.padded
+            source, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
         )
         try:
             for row in reader:
@@ -98,9 +101,11 @@ def _batches(source: IO[str], origin: Origin, size: int | None) -> Iterator[Tabl
     declared = re.fullmatch(r'"?sep=([,;\t|: ])"?[,;\s]*', head_lines[0]) if head else None
     separator = origin.options.separator or (declared[1] if declared else _separator(head))
     origin.separator = separator
-    dialect = _Dialect(separator, f'{separator} "' in head)
+    dialect = _Dialect(separator, f'{separator} "' in re.sub(_QUOTED_CELL, "", head))
     skipped = int(bool(declared))
-    records = list(dialect.records("".join(head_lines[skipped:]), 1 + skipped, origin))
+    records = list(
+        dialect.records("".join(head_lines[skipped:]), 1 + skipped, origin, strict=False)
+    )
     lines = [*(line for line, _ in records), len(head_lines) + 1]
     header = header_row([row for _, row in records], lines, origin)
     names = column_names(records[header][1], origin.place(lines[header]))
@@ -203,7 +208,7 @@ def _checked_rows(
     rows: list[list[str]] = []
     lines: list[int] = []
     notes: list[tuple[int, list[str]]] = []
-    for line, row in dialect.records(text, first, origin):
+    for line, row in dialect.records(text, first, origin, strict=not dialect.padded):
         if len(row) == width or (len(row) > width and not filled(row[width:])):
             if notes and filled(row):
                 raise _ragged(*notes[0], width, origin)

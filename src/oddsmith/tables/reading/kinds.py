@@ -18,7 +18,8 @@ _GLANCE_ROWS = 200
 _FEW_LEVELS = 12
 _NEARLY_ALL = 0.9
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|index|row|rownames|rowid|uid)$|^id[\W_]|^unnamed|^__index|^$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|key|rowid|uid|no|nr|number)$|^id[\W_]|^(index|row|rownames)$"
+    r"|^unnamed|^__index)|[a-z]I[dD]$"
 )
 
 
@@ -87,7 +88,7 @@ def _mostly(fitting: pl.Series, counts: Floats) -> bool:
 def is_identifier(table: Table, name: str, kind: Kind) -> bool:
     """Whether a column names its rows: text or a counter, distinct in nearly every row."""
     named_so = bool(_IDENTIFIER_NAME.search(name))
-    least = 3 if named_so else 10 if kind == "text" else 20
+    least = 8 if named_so else 10 if kind == "text" else 20
     if kind == "text":
         counts = labels(table, name).counts()
         return bool(counts.sum() >= least and (counts > 0).sum() >= _NEARLY_ALL * counts.sum())

@@ -11,7 +11,8 @@ from oddsmith.tables.reading.table import Origin, Table, unnamed
 
 HEAD_ROWS = 100
 _FOOT_ROWS = 30
-_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt", "totaal"}
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"}
+_AVERAGES = {"average", "mean"}
 
 Row = Sequence[str | None]
 
@@ -97,25 +98,26 @@ def _end_of_data(cells: pl.DataFrame, lines: Integers, origin: Origin) -> int:
     rows = cells.slice(start).rows()
     texts = [filled(row) for row in rows]
     end = len(rows)
+    # A lone word could be a row's only value, so it is a note only under a gap or a sentence.
     for index in reversed(range(len(rows))):
         if not texts[index] or _is_total(rows[index], texts[index], cells):
             end = index
-        elif len(texts[index]) > 1 or cells.width < 3 or not _is_prose(texts[index][0]):
+        elif len(texts[index]) > 1 or cells.width < 3 or not any(map(str.isalpha, texts[index][0])):
             break
+        elif texts[index][0].count(" ") > 2 or ": " in texts[index][0]:
+            end = index
     for index in range(end, len(rows)):
         if texts[index]:
             note_skipped(origin, lines[start + index], texts[index][0])
     return start + end
 
 
-def _is_prose(text: str) -> bool:
-    return " " in text or not any(map(str.isdigit, text))
-
-
 def _is_total(row: Row, texts: list[str], cells: pl.DataFrame) -> bool:
     """Whether a row is a word such as "Total", found nowhere else in its column, and figures."""
     words = [text for text in texts if any(map(str.isalpha, text))]
-    if len(words) != 1 or words[0].lower().rstrip(":") not in _TOTALS:
+    # "Average" is also an ordinary level, so it needs a row with gaps.
+    known = _TOTALS | _AVERAGES if len(texts) < len(row) else _TOTALS
+    if words != texts[:1] or words[0].lower().rstrip(":") not in known or len(cells) < 3:
         return False
     position = next(i for i, cell in enumerate(row) if cell and cell.strip() == words[0])
     return (cells.to_series(position) == row[position]).sum() == 1

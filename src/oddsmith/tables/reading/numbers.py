@@ -25,7 +25,7 @@ def numbers(table: Table, name: str) -> Floats:
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64).to_numpy()
     if isinstance(cells.dtype, pl.Duration):
-        return cells.dt.total_microseconds().to_numpy() / 86_400e6
+        return np.asarray(cells.dt.total_microseconds().to_numpy() / 86_400e6)
     if cells.dtype == pl.String and table.origin.options.decimal != ",":
         plain = cells.cast(pl.Float64, strict=False)
         if plain.null_count() == cells.null_count() and not _may_be_thousands(cells):

@@ -1,5 +1,6 @@
 """The one table that every source becomes, and finding its columns by name."""
 
+import codecs
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -37,6 +38,10 @@ class ReadOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f'encoding is {self.encoding!r}; give one such as "cp1252"') from None
         if self.decimal not in (None, ".", ","):
             raise ValueError(f'decimal is {self.decimal!r}; give "." or ","')
         if self.separator is not None and (
