@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import logsumexp
 
+import oddsmith as od
+
 DATA = Path(__file__).parent / "data"
 EXAMPLES = Path(__file__).parents[1] / "examples"
 HARD = sorted(path.stem for path in (DATA / "hard").glob("*.json"))
@@ -45,3 +47,7 @@ def optimality_violation(model, X, y, penalty, l1_ratio, factors=1.0, bounds=(-n
     target = coef - (X.T @ residuals).T / len(y) - penalty * factors * (1 - l1_ratio) * coef
     shrunk = np.sign(target) * np.maximum(np.abs(target) - penalty * factors * l1_ratio, 0)
     return max(np.abs(shrunk.clip(*bounds) - coef).max(), np.abs(residuals.mean(axis=0)).max())
+
+
+def estimator(n_classes, **parameters):
+    return (od.LogisticRegressor if n_classes == 2 else od.SoftmaxRegressor)(**parameters)

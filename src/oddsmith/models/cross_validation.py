@@ -54,7 +54,7 @@ def cross_validate(
         raise ValueError(
             f"scoring={settings.scoring!r} needs the rows in memory; use 'log_loss', 'brier' or 'error'"
         )
-    grid = penalty_grid(training, problem, unit, settings.penalties)
+    grid = penalty_grid(training, problem, unit, settings.penalties, every_scale=True)
     options = settings.options()._replace(tolerance=settings.tol or WIDE)
     folds = make_folds(training, settings.cv, settings.seed)
     tested = training.class_weighted(settings.class_weight)
@@ -137,6 +137,10 @@ def _total(scoring: Any, family: Family, scores: Floats, labels: Floats, weights
         return float(weights.dot((probabilities**2).sum(axis=1) - 2 * own + 1))
     if scoring == "brier":
         return float(weights.dot(probabilities * (probabilities - 2 * labels) + labels))
+    if not multiclass and ((labels > 0) & (labels < 1)).any():
+        # A row of counts is a success and a failure, each with its share of the weight.
+        weights = np.concatenate([weights * labels, weights * (1 - labels)])
+        labels, probabilities = np.repeat([1.0, 0.0], len(labels)), np.tile(probabilities, 2)
     if scoring == "roc_auc":
         from oddsmith.metrics import roc_auc
 

@@ -8,6 +8,7 @@ from oddsmith.arrays import Floats
 from oddsmith.errors import SeparationError
 from oddsmith.models.arrays import array_training
 from oddsmith.models.linear import LinearModel
+from oddsmith.models.multiclass import OneVsRest
 from oddsmith.models.settings import Settings
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.problem import Order, Problem
@@ -36,6 +37,8 @@ def evaluate_batch(
     >>> evaluate_batch(model, [[2.0]], [1]).gradient.tolist()
     [-0.5, -1.0]
     """
+    if isinstance(model, OneVsRest):
+        raise TypeError("a OneVsRest has no single loss; evaluate each of its models_")
     coefficients = np.concatenate([np.asarray(model.intercept_)[..., None], model.coef_], axis=-1)
     classes = getattr(model, "classes_", None)
     training = array_training(

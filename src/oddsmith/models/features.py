@@ -38,7 +38,9 @@ def as_rows(X: Any, wanted: Names = None) -> tuple[Block, Names, bool]:
     values = _numbers(X)
     if values.ndim not in (1, 2):
         raise ValueError(f"X must be a matrix of rows and columns, but its shape is {values.shape}")
-    return Dense(np.atleast_2d(values)), names, values.ndim == 1 and values.size > 0
+    if values.ndim == 2:
+        return Dense(values), names, False
+    return Dense(values.reshape(min(values.size, 1), values.size)), names, values.size > 0
 
 
 def _frame_values(X: Any, wanted: Names) -> tuple[Array, Names]:
@@ -50,13 +52,15 @@ def _frame_values(X: Any, wanted: Names) -> tuple[Array, Names]:
         _require_names(names, wanted)
         frame, names = frame.select(wanted), wanted
     values = frame.to_numpy()
-    if values.dtype.kind not in "fiub":
+    # Polars turns a date beside numbers into a number, where pandas gives objects.
+    if values.dtype.kind not in "fiub" or not frame.implementation.is_pandas():
         for name, dtype in frame.schema.items():
             if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
                 raise ValueError(
                     f"column {name!r} of X holds {dtype}, not numbers; od.fit takes tables "
                     "with text and dates"
                 )
+    if values.dtype.kind not in "fiub":
         values = frame.select(nw.all().cast(nw.Float64)).to_numpy()
     return values, names
 
@@ -114,12 +118,11 @@ def _sparse(X: Any) -> Block:
 
     if X.dtype.kind not in "fiub":
         raise ValueError(f"X holds {X.dtype} values; it must hold real numbers")
-    # Converting first keeps repeated entries of a narrow type from overflowing as they add up.
-    matrix = sparse.csr_array(X.astype(np.float64, copy=False))
-    if not (X.has_canonical_format if X.format == "csr" else matrix.has_canonical_format):
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return Sparse(matrix)
+    if X.dtype != np.float64:
+        # Converting first keeps repeated entries of a narrow type from overflowing as they add up.
+        # SciPy may sort in place while it converts, hence the copy.
+        X = X.copy().astype(np.float64)
+    return Sparse(sparse.csr_array(X))
 
 
 def require_finite(block: Block, names: Names = None, first_row: int = 0) -> None:

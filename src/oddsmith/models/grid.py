@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.models.training import Training, warn_unless_converged
+from oddsmith.models.training import Training, column_spreads, warn_unless_converged
 from oddsmith.solvers.path import largest_strength, null_solution, solve_path
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution, Status
 from oddsmith.solvers.routes import Options
+from oddsmith.threads import serial_blas
 
 
 def penalty_grid(
@@ -19,8 +20,13 @@ def penalty_grid(
     unit: Penalty,
     penalties: Any,
     min_ratio: float | None = None,
+    every_scale: bool = False,
 ) -> Floats:
-    """The caller's penalties, or that many (100; 40 for a ridge) derived from the data."""
+    """The caller's penalties, or that many (100; 40 for a ridge) derived from the data.
+
+    The column in the largest units sets the top. With `every_scale`, a grid for tall data goes
+    low enough to free the column in the smallest units too.
+    """
     if penalties is not None and not isinstance(penalties, int | np.integer):
         grid = np.atleast_1d(np.array(penalties, dtype=np.float64))
         valid = (grid >= 0) & (grid < np.inf)
@@ -31,7 +37,7 @@ def penalty_grid(
         return grid
     is_ridge = unit.l1 is None
     count = (40 if is_ridge else 100) if penalties is None else int(penalties)
-    if count < 1 or not 0 < (min_ratio or 1e-4) < 1:
+    if count < 1 or not (min_ratio is None or 0 < min_ratio < 1):
         raise ValueError(
             f"penalties is {count} and min_ratio is {min_ratio}; the count must be 1 or more, "
             "and the ratio between 0 and 1"
@@ -44,7 +50,19 @@ def penalty_grid(
     if min_ratio is None:
         is_wide = problem.source.n_rows < problem.source.n_columns
         min_ratio = 1e-8 if is_ridge else 1e-2 if is_wide else 1e-4
-    return (largest or 1.0) * np.geomspace(1, min_ratio, count)
+    largest = largest or 1.0
+    if every_scale and problem.source.n_rows >= 10 * problem.source.n_columns:
+        min_ratio = min(min_ratio, _negligible_strength(problem, unit) / largest)
+    return largest * np.geomspace(1, min_ratio, count)
+
+
+def _negligible_strength(problem: Problem, unit: Penalty) -> float:
+    """A strength that hardly shrinks any column's coefficient."""
+    with serial_blas:
+        spreads = column_spreads(problem)
+    felt, weights = (1e-4 * spreads**2, unit.l2) if unit.l1 is None else (1e-3 * spreads, unit.l1)
+    shrunk = (felt > 0) & (weights > 0)
+    return float((felt[shrunk] / weights[shrunk]).min(initial=np.inf))
 
 
 def fit_grid(

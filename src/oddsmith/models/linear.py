@@ -33,6 +33,13 @@ class Configured(Settings):
         """The constructor's arguments, by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def set_params(self, **parameters: Any) -> Self:
+        """Change some of the constructor's arguments, for the next fit."""
+        if unknown := [name for name in parameters if name not in self.get_params()]:
+            raise ValueError(f"{type(self).__name__} has no parameter {listing(unknown)}")
+        vars(self).update(parameters)
+        return self
+
     def __repr__(self) -> str:
         changed = [
             f"{field.name}={value!r}"
@@ -107,13 +114,19 @@ class LinearModel(Configured):
                 "partial_fit needs solver='sgd' or solver='adam', a number for penalty, and "
                 "neither l1_ratio nor bounds"
             )
+        if not source.n_rows:
+            raise ValueError("every row has weight zero; a step needs some weight")
         if self.class_weight == "balanced":
             raise ValueError(
                 "partial_fit cannot balance classes from one batch; give class_weight as a mapping"
             )
+        state = deepcopy(self._stochastic)
+        if state is None or state.name != self.solver:
+            state = Stochastic(self.solver, self.learning_rate, self.batch_size, self.seed)
+        state.rate, state.batch_size = self.learning_rate, self.batch_size
         family = training.family
         problem = Problem(
-            source,
+            state.rescaled(source),
             family,
             training.intercept,
             np.zeros(source.n_columns),
@@ -124,9 +137,6 @@ class LinearModel(Configured):
             self._require_width(source.n_columns - training.intercept)
             start[..., 0], start[..., training.intercept :] = self.intercept_, self.coef_
             earlier = self.convergence_
-        state = deepcopy(self._stochastic) or Stochastic(
-            self.solver, self.learning_rate, self.batch_size, self.seed
-        )
         with serial_blas, np.errstate(all="ignore"):
             solution = state.run(Objective(problem, unit.scaled(self.penalty)), start, 0.0, 1)
         training.require_optimum(solution)
@@ -148,20 +158,32 @@ class LinearModel(Configured):
                 "the model was fitted with an offset, so it needs one; pass offset=0 for none"
             )
         shift = targets.offsets(offset, block.shape[0], self.coef_.shape[:-1])
-        intercept = np.asarray(self.intercept_)[..., None]
-
-        def outputs(span: slice) -> Any:
-            part = block if span.stop - span.start == block.shape[0] else block.rows(span)
-            scores = part.matmul(self.coef_)
-            scores += intercept if shift is None else intercept + shift[..., span]
-            if not np.isfinite(scores).all():
-                _refuse_scores(part, scores, names, span.start)
-            return (scores if link is None else link(scores)).T
-
-        with np.errstate(all="ignore"):
-            parts = thread_map(outputs, row_spans(block, 1 << 20))
-        result = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        result = linear_outputs(block, self.intercept_, self.coef_, link, shift, names)
         return result[0] if single else result
+
+
+def linear_outputs(
+    block: Block,
+    intercept: Any,
+    coef: Floats,
+    link: Callable[[Floats], Any] | None = None,
+    offset: Floats | None = None,
+    names: list[str] | None = None,
+) -> Any:
+    """`link` of the scores, with rows first. A score that is not finite is an error."""
+    intercept = np.asarray(intercept)[..., None]
+
+    def outputs(span: slice) -> Any:
+        part = block if span.stop - span.start == block.shape[0] else block.rows(span)
+        scores = part.matmul(coef)
+        scores += intercept if offset is None else intercept + offset[..., span]
+        if not np.isfinite(scores).all():
+            _refuse_scores(part, scores, names, span.start)
+        return (scores if link is None else link(scores)).T
+
+    spans = row_spans(block, 1 << 20)
+    with np.errstate(all="ignore"):
+        return outputs(spans[0]) if len(spans) == 1 else np.concatenate(thread_map(outputs, spans))
 
 
 def _refuse_scores(part: Block, scores: Floats, names: list[str] | None, first_row: int) -> None:

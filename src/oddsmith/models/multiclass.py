@@ -46,6 +46,8 @@ class SoftmaxRegressor(LinearModel):
                 f"intercept has shape {first.shape}, coef {rest.shape} and classes "
                 f"{labels.shape}; they must be (K,), (K, d) and (K,)"
             )
+        if len(np.unique(labels)) < len(labels):
+            raise ValueError(f"classes is {labels.tolist()}; each label may stand only once")
         model = cls()
         model._set_coefficients(first, rest)
         model.classes_ = labels
@@ -64,6 +66,7 @@ class SoftmaxRegressor(LinearModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, classes: Any = None
     ) -> Self:
         """One more epoch of "sgd" or "adam". Give `classes` if the first rows may lack one."""
+        classes = None if classes is None else np.unique(classes)
         training = array_training(
             X,
             y,
@@ -154,7 +157,7 @@ class OneVsRest(LinearModel):
 
     def predict_proba(self, x: Any, offset: Any = None) -> Any:
         """Each binary model's probability; for a label vector, scaled to sum to 1."""
-        return self._outputs(x, offset, sigmoid if self.multilabel_ else _normalized)
+        return self._outputs(x, offset, sigmoid if self.multilabel_ else normalized_sigmoid)
 
     def predict(self, x: Any, threshold: float = 0.5, offset: Any = None) -> Any:
         """The class with the highest score; for multilabel, 1 for each that reaches `threshold`."""
@@ -164,5 +167,6 @@ class OneVsRest(LinearModel):
         return self.classes_[self.predict_logit(x, offset).argmax(axis=-1)]
 
 
-def _normalized(scores: Floats) -> Floats:
+def normalized_sigmoid(scores: Floats) -> Floats:
+    """K x n binary probabilities, scaled to sum to 1 even where all of them underflow."""
     return softmax(-softplus(-scores), axis=0)

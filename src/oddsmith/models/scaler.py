@@ -44,8 +44,11 @@ class StandardScaler:
             raise ValueError("every row has weight zero; a mean needs some weight")
         source = Source.of(Batch(block, weights / weights.sum()))
         mean = source.map_reduce(lambda batch: batch.matrix.rmatmul(batch.labels))
-        # Moments about a first estimate keep their digits; zeros in a sparse column must stay.
-        center = np.zeros_like(mean) if isinstance(block, Sparse) else mean
+        # Moments about a first estimate keep their digits; a column of mostly zeros needs none.
+        center = mean
+        if isinstance(block, Sparse):
+            filled = np.bincount(block.matrix.indices, minlength=len(mean)) > block.shape[0] / 2
+            center = np.where(filled, mean, 0.0)
 
         def moments(batch: Batch) -> tuple[Floats, Floats]:
             matrix = batch.matrix.shifted(center).loaded()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,22 +39,23 @@ class Settings:
     seed: int = 0
 
     def check(self) -> None:
-        if self.penalty not in ("cv", "firth"):
-            _require_number(
+        if not (isinstance(self.penalty, str) and self.penalty in ("cv", "firth")):
+            require_number(
                 "penalty", self.penalty, 0, inf, 'a number, zero or more, "cv" or "firth"'
             )
-        _require_number("l1_ratio", self.l1_ratio, 0, 1, "a number from 0 to 1")
-        _require_choice("solver", self.solver, SOLVERS)
-        _require_choice("rule", self.rule, ("best", "one_se"))
+        require_number("l1_ratio", self.l1_ratio, 0, 1, "a number from 0 to 1")
+        require_choice("solver", self.solver, SOLVERS)
+        require_choice("fit_intercept", self.fit_intercept, (True, False))
+        require_choice("rule", self.rule, ("best", "one_se"))
         if not callable(self.scoring):
-            _require_choice("scoring", self.scoring, SCORINGS)
+            require_choice("scoring", self.scoring, SCORINGS)
         for name in ("tol", "learning_rate"):
             if (value := getattr(self, name)) is not None:
-                _require_number(name, value, 1e-300, inf, "a positive number")
-        for name in ("max_iter", "batch_size"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | Integral) and value > 0):
-                raise ValueError(f"{name} is {value!r}; it must be a whole number, 1 or more")
+                require_number(name, value, 1e-300, inf, "a positive number")
+        if self.max_iter is not None:
+            _require_whole("max_iter", self.max_iter, 1)
+        _require_whole("batch_size", self.batch_size, 1)
+        _require_whole("seed", self.seed, 0)
 
     def options(self) -> Options:
         return Options(
@@ -102,12 +103,17 @@ class Settings:
         return (lower, upper) if np.isfinite([lower, upper]).any() else None
 
 
-def _require_number(name: str, value: Any, low: float, high: float, rule: str) -> None:
-    if not (isinstance(value, float | Real) and low <= float(value) <= high and value != inf):
+def require_number(name: str, value: Any, low: float, high: float, rule: str) -> None:
+    if not (isinstance(value, (float, Real)) and low <= float(value) <= high and value != inf):
         raise ValueError(f"{name} is {value!r}; it must be {rule}")
 
 
-def _require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def _require_whole(name: str, value: Any, least: int) -> None:
+    if not (isinstance(value, (int, np.integer)) and value >= least):
+        raise ValueError(f"{name} is {value!r}; it must be a whole number, {least} or more")
+
+
+def require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} is {value!r}; it must be one of {listing(choices)}")
 

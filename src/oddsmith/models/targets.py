@@ -80,7 +80,7 @@ def binary_labels(
 def class_labels(
     y: Any, n_rows: int, classes: Any = None, first_row: int = 0
 ) -> tuple[Integers, Array]:
-    """Each row's position among the sorted classes, and the classes."""
+    """Each row's position among the classes, which are as given or else sorted, and the classes."""
     labels = vector(y, "y", n_rows)
     if labels.dtype.kind == "f":
         whole = np.isfinite(labels) & (
@@ -108,12 +108,24 @@ def class_labels(
             "labels must be all text or all numbers, with none missing",
             first_row,
         )
-    known = np.unique(labels if classes is None else classes)
-    codes = known.searchsorted(labels)
-    if classes is not None:
-        found = known[np.minimum(codes, len(known) - 1)] == labels
-        require(found, labels, "y", f"the classes are {known.tolist()}", first_row)
+    if classes is None:
+        return _ranked(labels)
+    known = np.asarray(classes)
+    order = known.argsort()
+    codes = order[np.minimum(known.searchsorted(labels, sorter=order), len(known) - 1)]
+    require(known[codes] == labels, labels, "y", f"the classes are {known.tolist()}", first_row)
     return codes, known
+
+
+def _ranked(labels: Array) -> tuple[Integers, Array]:
+    # Counting small whole numbers is several times quicker than sorting or hashing them.
+    if labels.dtype.kind in "iub" and labels.min() >= 0 and labels.max() < 1 << 12:
+        codes = labels.astype(np.intp, copy=False)
+        present = np.bincount(codes) > 0
+        ranks = codes if present.all() else (present.cumsum() - 1)[codes]
+        return ranks, present.nonzero()[0].astype(labels.dtype)
+    known = np.unique(labels)
+    return known.searchsorted(labels), known
 
 
 def row_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Floats | None:

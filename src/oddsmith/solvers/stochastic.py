@@ -11,6 +11,7 @@ from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.preconditioners import centered_diagonal, hessian_times
 from oddsmith.solvers.problem import Order
 from oddsmith.solvers.results import Convergence, Iteration, Solution, Status
+from oddsmith.sources import Batch, Source
 
 _ADAM_RATE = 0.3
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
@@ -26,11 +27,26 @@ class Stochastic:
 
     def __init__(self, name: str, rate: float | None, batch_size: int, seed: int) -> None:
         self.name = name
-        self._rate = rate
-        self._batch_size = batch_size
+        self.rate = rate
+        self.batch_size = batch_size
         self._random = np.random.default_rng(seed)
         self._steps = 0
         self._rows_seen = 0
+        self._weight_seen = 0.0
+
+    def rescaled(self, source: Source) -> Source:
+        """New rows, with weights that average 1 over them and all the rows before them."""
+        weights = source.map_reduce(
+            lambda batch: len(batch.labels) if batch.weights is None else batch.weights.sum()
+        )
+        self._weight_seen += float(weights)
+        factor = (self._rows_seen + source.n_rows) / self._weight_seen
+
+        def scaled(batch: Batch) -> Batch:
+            given = np.ones(len(batch.labels)) if batch.weights is None else batch.weights
+            return batch._replace(weights=given * factor)
+
+        return source if factor == 1 else source.map(scaled)
 
     def run(self, objective: Objective, start: Floats, tolerance: float, epochs: int) -> Solution:
         began = perf_counter()
@@ -70,8 +86,8 @@ class Stochastic:
         self._variances += share * (variances + between - self._variances)
         self._means += share * (means - self._means)
         self._inverse = np.where(self._variances > 0, self._variances**-0.5, 0.0)
-        if self._rate is not None:
-            return self._rate
+        if self.rate is not None:
+            return self.rate
         # A stable rate allows for the steepest direction and for the noise of one batch.
         vector, steepest = np.cos(np.arange(variances.size) ** 2.0).reshape(problem.shape), 1.0
         for _ in range(6):
@@ -80,7 +96,7 @@ class Stochastic:
             steepest = float(np.linalg.norm(vector))
         if self.name == "adam":
             return _ADAM_RATE / sqrt(variances.size * steepest)
-        return 1 / (steepest + variances.size / min(self._batch_size, problem.source.n_rows))
+        return 1 / (steepest + variances.size / min(self.batch_size, problem.source.n_rows))
 
     def _scaled(self, gradient: Floats) -> Floats:
         scaled: Floats = (gradient - self._means * gradient[..., :1]) * self._inverse
@@ -94,7 +110,7 @@ class Stochastic:
     def _epoch(self, objective: Objective, rate: float) -> None:
         rows, family = objective.problem.at_hand, objective.problem.family
         order = self._random.permutation(len(rows.labels))
-        for index in np.array_split(order, -(-len(order) // self._batch_size)):
+        for index in np.array_split(order, -(-len(order) // self.batch_size)):
             batch = rows.rows(index)
             terms = family.evaluate(batch.scores(self._iterate), batch.labels, batch.weights)
             gradient = batch.matrix.rmatmul(terms.residuals) / len(index)

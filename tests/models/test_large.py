@@ -1,0 +1,105 @@
+"""The routes that only large data take, against the optimality conditions."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from cases import draw, estimator, optimality_violation
+from scipy import sparse
+from scipy.special import expit
+
+import oddsmith as od
+
+
+def newton_distance(model, X, y):
+    """How far a plain Newton step would move any probability."""
+    design = np.column_stack([np.ones(len(y)), X])
+    p = expit(design @ np.append(model.intercept_, model.coef_))
+    hessian = design.T @ (design * (p * (1 - p))[:, None])
+    return np.abs(p * (1 - p) * (design @ np.linalg.solve(hessian, design.T @ (p - y)))).max()
+
+
+def text(n_rows, n_columns, n_classes):
+    random = np.random.default_rng(0)
+    words = (n_columns * random.random((n_rows, 20)) ** 6).astype(int)
+    entries = random.random(words.size), words.ravel(), np.arange(n_rows + 1) * 20
+    X = sparse.csr_array(entries, (n_rows, n_columns))
+    scores = X @ random.standard_normal((n_columns, n_classes))
+    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize("trouble", ["none", "sorted", "rare column", "outlier", "float32"])
+def test_tall_data_that_a_sample_misjudges(trouble):
+    X, y = draw(0, 60_000, 24)
+    if trouble == "sorted":
+        X, y = np.asfortranarray(X[y.argsort()]), np.sort(y)
+    elif trouble == "rare column":
+        X[:, 0] = 0
+        X[101:106, 0], y[101:106] = 1, [0, 1, 1, 1, 1]
+    elif trouble == "outlier":
+        X[777, :2] = 1e5, -1e5
+    elif trouble == "float32":
+        X = (X * np.geomspace(1e-3, 1e4, 24)).astype(np.float32)
+    model = od.LogisticRegressor().fit(X, y)
+    assert "sampled" in model.convergence_.solver
+    assert newton_distance(model, X, y) < 1e-5
+
+
+def test_a_few_rows_separate_tall_data():
+    X, y = draw(0, 60_000, 24)
+    X[:, 3] = 0
+    X[101:104, 3], y[101:104] = 1, 1
+    with pytest.raises(od.SeparationError) as caught:
+        od.LogisticRegressor().fit(X, y)
+    assert (caught.value.kind, caught.value.columns) == ("quasi", [3])
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.9])
+def test_many_dense_classes(l1_ratio):
+    X, y = draw(1, 3000, 120, 8)
+    model = od.SoftmaxRegressor(penalty=2e-3, l1_ratio=l1_ratio).fit(X, y)
+    assert optimality_violation(model, X, y, 2e-3, l1_ratio) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "n_classes"), [(2000, 1_000_000, 2), (20_000, 9000, 2), (4000, 5000, 3)]
+)
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+def test_sparse_text(n_rows, n_columns, n_classes, l1_ratio):
+    X, y = text(n_rows, n_columns, n_classes)
+    penalty = 0.5 / n_rows
+    model = estimator(n_classes, penalty=penalty, l1_ratio=l1_ratio).fit(X, y)
+    assert optimality_violation(model, X, y, penalty, l1_ratio) < 1e-6
+    assert model.coef_.any()
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "n_classes", "l1_ratio"),
+    [(100, 12_000, 2, 1.0), (60, 1500, 3, 1.0), (20_000, 60, 2, 0.5)],
+)
+def test_long_paths(n_rows, n_columns, n_classes, l1_ratio):
+    X, y = draw(2, n_rows, n_columns, n_classes)
+    path = od.fit_path(X, y, 30, l1_ratio)
+    for penalty, intercept, coef in zip(*path[:3], strict=True):
+        model = type(estimator(n_classes)).from_coefficients(intercept, coef)
+        assert optimality_violation(model, X, y, penalty, l1_ratio) < 2e-5
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f8", "F"), ("f4", "C"), ("f4", "F")])
+def test_a_fit_adds_little_memory(dtype, order):
+    random = np.random.default_rng(3)
+    X = np.asarray(random.random((200_000, 50), np.float32), dtype, order=order)
+    y = random.random(len(X)) < X[:, 0]
+    od.LogisticRegressor().fit(X[:30_000], y[:30_000])
+    tracemalloc.start()
+    try:
+        od.LogisticRegressor().fit(X, y, np.arange(len(y)) % 9 if order == "F" else None)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < X.nbytes / 4 + 6 * 8 * len(y)
+
+
+def test_newton_refuses_a_hessian_that_would_not_fit():
+    with pytest.raises(ValueError, match="newton-cg"):
+        od.LogisticRegressor(penalty=0.1, solver="newton").fit(*text(100, 100_000, 2))
