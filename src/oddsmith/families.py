@@ -30,9 +30,6 @@ class Curvature(Protocol):
     def roots(self) -> Floats:
         """Factors of shape (m, K, n) whose m outer products add up to each row's curvature."""
 
-    def rows(self, index: Array | slice, dtype: type = np.float64) -> "Curvature":
-        """The curvature of some rows."""
-
 
 class RowTerms(NamedTuple):
     """The summed loss, its derivative for each score, and its curvature if asked for."""
@@ -55,9 +52,6 @@ class BinaryCurvature(NamedTuple):
         roots: Floats = np.sqrt(self.diagonal)
         return roots[None, None]
 
-    def rows(self, index: Array | slice, dtype: type = np.float64) -> "BinaryCurvature":
-        return BinaryCurvature(self.diagonal[index].astype(dtype, copy=False))
-
 
 class SoftmaxCurvature(NamedTuple):
     diagonal: Floats
@@ -79,9 +73,6 @@ class SoftmaxCurvature(NamedTuple):
         roots: Floats = np.where(own, self.complements, -self.probabilities)
         roots *= np.sqrt(self.weighted)[:, None]
         return roots
-
-    def rows(self, index: Array | slice, dtype: type = np.float64) -> "SoftmaxCurvature":
-        return SoftmaxCurvature(*(part[:, index].astype(dtype, copy=False) for part in self))
 
 
 class Family(Protocol):
@@ -116,9 +107,10 @@ class Binary:
     ) -> RowTerms:
         # Everything comes from the smaller probability and from the exact difference between
         # the likelier label and the true one, so nothing cancels in the tails.
-        decay = np.copysign(scores, -1.0)
-        np.maximum(decay, -SATURATION, out=decay)
-        np.exp(decay, out=decay)
+        decay = np.abs(scores)
+        if np.maximum.reduce(decay, initial=0.0) > SATURATION:
+            np.minimum(decay, SATURATION, out=decay)
+        np.exp(np.negative(decay, out=decay), out=decay)
         residuals = ~np.signbit(scores) - labels
         losses = np.log1p(decay)
         if weights is None:

@@ -8,9 +8,9 @@ from numba import njit
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Kernels are serial and run on our threads: Numba's own abort after a fork. These two
-# liberties let sums vectorise, and still carry NaN through.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+# Kernels are serial and run on our threads: Numba's own abort after a fork. They may not
+# reorder sums, or the compiler would use gather instructions, which are slower than plain loads.
+_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:

@@ -69,6 +69,14 @@ class Block(ABC):
         product = self.to_sparse().T @ other.to_sparse().multiply(weights[:, None]).tocsr()
         return np.asarray(product.toarray())
 
+    def to_columns(self) -> Any:
+        """The values as a SciPy CSC array, to be read only."""
+        return self.to_sparse().tocsc()
+
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """`weights @ X`, and a `gram_diagonal` that need only be good enough for scaling."""
+        return self.rmatmul(weights), self.gram_diagonal(weights)
+
     def sandwich(self, weights: Floats, vector: Floats, constant: float) -> tuple[Floats, float]:
         """`v @ X` and `sum(v)` for `v = weights * (X @ vector + constant)`."""
         values = self.matmul(vector)
@@ -96,6 +104,9 @@ class Block(ABC):
         """The same values in the form that is quickest for a few products in a row."""
         return self
 
-    def rounded(self) -> "Block":
-        """The values in single precision where that is quicker. Only for shaping directions."""
+    def rounded(self, keep: bool = False) -> "Block":
+        """The values in single precision where that is quicker. Only for shaping directions.
+
+        With `keep`, the copy is made once and lives as long as this block.
+        """
         return self

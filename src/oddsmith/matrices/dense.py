@@ -24,6 +24,7 @@ class Dense(Block):
         self.dtype = dtype
         self.shape = values.shape
         self._ready = centers is None and values.dtype == dtype
+        self._single: Dense | None = None
 
     @property
     def entries(self) -> int:
@@ -44,7 +45,10 @@ class Dense(Block):
         return _product(values.astype(self.dtype, copy=False), self.to_dense())
 
     def gram(self, weights: Floats) -> Floats:
-        scaled = self.to_dense() * np.sqrt(weights, dtype=self.dtype)[:, None]
+        values, roots = self.to_dense(), np.sqrt(weights, dtype=self.dtype)
+        # On short rows, `einsum` scales faster than broadcasting does.
+        by_rows = values.flags.c_contiguous
+        scaled = np.einsum("ij,i->ij", values, roots) if by_rows else values * roots[:, None]
         return _product(scaled.T, scaled)
 
     def gram_diagonal(self, weights: Floats) -> Floats:
@@ -74,9 +78,13 @@ class Dense(Block):
     def loaded(self) -> "Dense":
         return self if self._ready else Dense(self.to_dense(), dtype=self.dtype)
 
-    def rounded(self) -> "Dense":
+    def rounded(self, keep: bool = False) -> "Dense":
+        if self._single is not None:
+            return self._single
         values = self.values if self.centers is None else self.to_dense()
-        return Dense(values.astype(np.float32, copy=False), dtype=np.float32)
+        single = Dense(values.astype(np.float32, copy=False), dtype=np.float32)
+        self._single = single if keep else None
+        return single
 
 
 def _product(left: Floats, right: Floats) -> Floats:

@@ -110,6 +110,10 @@ class WithIntercept(Block):
     def gram_diagonal(self, weights: Floats) -> Floats:
         return _led_by(weights.sum(axis=-1), self.features.gram_diagonal(weights))
 
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        total, (sums, squares) = weights.sum(axis=-1), self.features.moments(weights)
+        return _led_by(total, sums), _led_by(total, squares)
+
     def sandwich(self, weights: Floats, vector: Floats, constant: float) -> tuple[Floats, float]:
         product, total = self.features.sandwich(weights, vector[1:], constant + float(vector[0]))
         return _led_by(total, product), total
@@ -123,7 +127,7 @@ class WithIntercept(Block):
         return self.features.columns(index - 1)
 
     def to_dense(self) -> Floats:
-        values = np.empty(self.shape, order="F")
+        values = np.empty(self.shape, order="F" if self.entries <= _COPIED_ENTRIES else "C")
         values[:, 0] = 1
         values[:, 1:] = self.features.to_dense()
         return values
@@ -142,8 +146,8 @@ class WithIntercept(Block):
     def loaded(self) -> "WithIntercept":
         return WithIntercept(self.features.loaded())
 
-    def rounded(self) -> "WithIntercept":
-        return WithIntercept(self.features.rounded())
+    def rounded(self, keep: bool = False) -> "WithIntercept":
+        return WithIntercept(self.features.rounded(keep))
 
 
 def with_intercept(features: Block) -> Block:

@@ -5,6 +5,8 @@ import numpy as np
 from oddsmith.arrays import Floats, Integers
 from oddsmith.jit import compiled
 
+_ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
+
 
 @compiled
 def sandwich(
@@ -19,11 +21,31 @@ def sandwich(
     """Add `v @ X` to `out` and return `sum(v)`, for `v = weights * (X @ vector + constant)`."""
     total = 0.0
     for row in range(len(weights)):
-        score = np.float32(0)
-        for entry in range(starts[row], starts[row + 1]):
-            score += values[entry] * vector[indices[entry]]
-        pull = np.float32(weights[row] * (score + constant))
-        total += float(pull)
+        # Four sums at once hide the latency of each addition.
+        first = second = third = fourth = out.dtype.type(0)
+        entry, stop = starts[row], starts[row + 1]
+        while entry + _FOUR <= stop:
+            first += values[entry] * vector[indices[entry]]
+            second += values[entry + _ONE] * vector[indices[entry + _ONE]]
+            third += values[entry + _TWO] * vector[indices[entry + _TWO]]
+            fourth += values[entry + _THREE] * vector[indices[entry + _THREE]]
+            entry += _FOUR
+        for rest in range(entry, stop):
+            first += values[rest] * vector[indices[rest]]
+        pull = out.dtype.type(weights[row] * (first + second + third + fourth + constant))
+        total += pull
         for entry in range(starts[row], starts[row + 1]):
             out[indices[entry]] += pull * values[entry]
     return total
+
+
+@compiled
+def moments(
+    starts: Integers, indices: Integers, values: Floats, weights: Floats, out: Floats
+) -> None:
+    """Add each column's weighted sum and sum of squares to its row of `out`."""
+    for row in range(len(weights)):
+        for entry in range(starts[row], starts[row + 1]):
+            column, product = indices[entry], weights[row] * values[entry]
+            out[column, 0] += product
+            out[column, 1] += product * values[entry]

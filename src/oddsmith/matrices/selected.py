@@ -22,7 +22,7 @@ class Selected(Block):
     def loaded(self) -> Block:
         return self.block.rows(self.index).loaded()
 
-    def rounded(self) -> Block:
+    def rounded(self, keep: bool = False) -> Block:
         return self.block.rows(self.index).rounded()
 
     def matmul(self, coefficients: Floats) -> Floats:

@@ -1,1 +1,1 @@
-"""Minimising an objective. Solvers return coefficients, a status and a history; none prints or warns."""
+"""Minimising an objective. Solvers return coefficients and a status, and never print or warn."""

@@ -31,7 +31,7 @@ class Columns(NamedTuple):
             return Columns(needed, starts, None, data)
         # Picking some sparse columns costs as much as transposing them all.
         held = np.arange(problem.intercept, matrix.shape[1])
-        columns = matrix.columns(held).to_sparse().tocsc()
+        columns = matrix.columns(held).to_columns()
         indices = columns.indices.astype(np.int32, copy=False).view(np.uint32)
         data = columns.data.astype(np.float64, copy=False)
         return Columns(held, columns.indptr.astype(np.uint64), indices, data)

@@ -32,6 +32,8 @@ class Direction(ABC):
 
     name: str
     order = Order.GRADIENT
+    stretches = False
+    """Whether to lengthen long steps. Curvature falls as scores grow, so Newton's fall short."""
 
     @abstractmethod
     def propose(self, objective: Objective, point: Point) -> Step | None:
@@ -39,7 +41,7 @@ class Direction(ABC):
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
         """How far the step moves any score. Below `allowed`, a bound will do."""
-        return objective.problem.reach(point.coefficients, step)
+        return objective.problem.reach(point.coefficients, step, allowed)
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         """Whether a short reach of the last step shows that a finite optimum exists.
@@ -95,7 +97,9 @@ def descend(
                 record = Convergence(direction.name, Status.CONVERGED, error, value, tuple(history))
                 final = objective.penalty.clip(point.coefficients + step.vector)
                 return Solution(final, record, direction.proves_finite(objective, point))
-        moved = direction.advance(objective, point, step.vector, slope) if slope < 0 else None
+        stretch = 1 + min(0.9 * error * error, 1.0) if direction.stretches and error > 0.1 else 1
+        vector = step.vector if stretch == 1 else stretch * step.vector
+        moved = direction.advance(objective, point, vector, stretch * slope) if slope < 0 else None
         if moved is None:
             status = Status.STALLED
             break
@@ -115,7 +119,7 @@ def line_search(
     """The whole step if it lowers the objective, else a length near the best one."""
     length, short, long, shrink = 1.0, 0.0, inf, 0.1
     best = None
-    for _ in range(60):
+    for attempt in range(60):
         move = step if length == 1 else length * step
         trial = objective.evaluate(objective.penalty.clip(point.coefficients + move), order)
         gain = trial.value - point.value
@@ -136,8 +140,8 @@ def line_search(
             continue
         ratio = -slope * length / (2 * (gain - slope * length)) if gain > slope * length else 0.0
         # Saturated rows can make a step too long by hundreds of orders of magnitude.
-        length *= min(max(ratio, shrink), 0.5)
-        shrink = max(shrink * shrink, 1e-30) if ratio < 0.1 else 0.1
+        shrink = min(max(ratio, 0.1), 0.5) if attempt < 3 else max(shrink * shrink, 1e-30)
+        length *= shrink
         if length == 0:
             break
     return best

@@ -19,6 +19,7 @@ class Newton(Direction):
 
     name = "newton"
     order = Order.HESSIAN
+    stretches = True
 
     def __init__(self) -> None:
         self._rounding_step: Floats | None = None

@@ -4,13 +4,17 @@ from math import inf, sqrt
 
 import numpy as np
 
+from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, Step
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.preconditioners import Rows, diagonal, hessian_times
+from oddsmith.solvers.preconditioners import Rows, centered_diagonal, diagonal, hessian_times
+from oddsmith.solvers.principal import WIDEST, PrincipalAxes
 from oddsmith.solvers.problem import Order
 
 _MAX_PRODUCTS = 2000
+_ROUNDED_PRODUCTS = 150
+_HIDDEN_REACH = 0.1
 
 
 class NewtonCg(Direction):
@@ -21,47 +25,82 @@ class NewtonCg(Direction):
 
     name = "newton-cg"
     order = Order.CURVATURE
+    stretches = True
 
     def __init__(self, tolerance: float, budget: float = inf) -> None:
         self._tolerance = tolerance
         self._budget = budget
-        self.products = 0
+        self._products = 0
+        self._rounded = tolerance >= 1e-7
+        self._axes: PrincipalAxes | None = None
+        self._precondition: Solve | None = None
+        self._moves = [inf]
+        self._is_wary = False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
         assert point.curvature is not None
-        if self.products > self._budget:
+        if self._products > self._budget:
             return None
-        rows = point.curvature
-        return self._solve(objective, point, rows, diagonal(objective, rows))
+        # A diagonal costs a pass, so it is renewed only once the long steps are over.
+        has_settled = self._moves[-1] < 0.25 and sum(self._moves) > 0.5
+        if self._precondition is None or self._axes or self._is_wary or has_settled:
+            self._precondition = self._preconditioner(objective, point.curvature)
+            self._moves = []
+        return self._solve(objective, point, point.curvature, self._precondition)
+
+    def _preconditioner(self, objective: Objective, rows: Rows) -> Solve:
+        if self._axes is None:
+            variances, means = centered_diagonal(objective, rows)
+            whole, width = objective.problem.source.whole, objective.problem.source.n_columns
+            suits = whole and whole.matrix.is_dense and width <= min(WIDEST, len(whole.labels))
+            varies = np.isfinite(variances).all() and (variances > objective.penalty.l2).any()
+            if self._is_wary or not (suits and varies and self._rounded):
+                return diagonal(objective, variances, means)
+            self._axes = PrincipalAxes(objective, variances, means)
+        return self._axes.preconditioner(objective, rows)
+
+    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
+        """The step's reach, provided that a fresh diagonal finds nothing left in the residual.
+
+        An old preconditioner is blind along a column whose curvature has since collapsed.
+        """
+        assert point.curvature is not None
+        left = diagonal(objective, *centered_diagonal(objective, point.curvature))(self._residual)
+        steps = [(step, allowed), (left, _HIDDEN_REACH)]
+        reach, hidden = objective.problem.reaches(point.coefficients, steps)
+        if hidden <= _HIDDEN_REACH:
+            return reach
+        self._axes, self._is_wary = None, True
+        return inf
 
     def _solve(self, objective: Objective, point: Point, rows: Rows, precondition: Solve) -> Step:
         step = np.zeros_like(point.gradient)
-        residual = -point.gradient
+        residual = self._residual = -point.gradient
         search = precondition(residual)
         first = size = float(np.vdot(residual, search))
-        gained, left = 0.0, 0.0
-        for _ in range(_MAX_PRODUCTS):
-            if size <= 0:
-                return Step(step, 0.0)
-            product = hessian_times(objective, rows, search)
-            self.products += 1
+        gained = left = 0.0
+        for count in range(_MAX_PRODUCTS if size > 0 else 0):
+            product = hessian_times(objective, rows, search, self._rounded)
+            self._products += 1
             curvature = float(np.vdot(search, product))
-            if not curvature > 0:
-                return Step(step if gained else search, 1.0)
+            if not 0 < curvature < inf or (self._rounded and count == _ROUNDED_PRODUCTS):
+                self._rounded, self._axes, self._is_wary = False, None, True
+                return Step(step if gained else search, 100.0)
             length = size / curvature
             step += length * search
             residual -= length * product
             gained += length * size
             preconditioned = precondition(residual)
             previous, size = size, float(np.vdot(residual, preconditioned))
-            left = 2 * sqrt(max(size, 0) / first)
-            if left <= self._forcing(sqrt(gained / point.loss)) or self.products > self._budget:
+            left = 1.5 * sqrt(max(size, 0) / first)
+            if left <= self._forcing(sqrt(gained / point.loss)) or self._products > self._budget:
                 break
             search *= size / previous
             search += preconditioned
+        self._moves.append(sqrt(gained / point.loss))
         return Step(step, left)
 
     def _forcing(self, move: float) -> float:
         """The share of the error to leave, for a step that moves a typical score by `move`."""
         finishing = self._tolerance / (move + 1e-300) - move
-        return min(max(sqrt(move), finishing), 0.6)
+        return min(finishing if finishing > move else sqrt(move), 0.6)

@@ -13,31 +13,37 @@ from oddsmith.sources import Parts
 Rows = Parts[tuple[Block, Curvature]]
 
 
-def hessian_times(objective: Objective, rows: Rows, vector: Floats) -> Floats:
+def hessian_times(
+    objective: Objective, rows: Rows, vector: Floats, rounded: bool = False
+) -> Floats:
+    """The Hessian's product with `vector`, in single precision if `rounded` and that pays."""
+
     def visit(part: tuple[Block, Curvature]) -> Floats:
-        matrix, curvature = part[0].loaded(), part[1]
+        matrix, curvature = part
+        # A binary fit on dense rows promises to make no copy of them.
+        copied = rounded and (vector.ndim > 1 or not matrix.is_dense)
+        matrix = matrix.rounded(keep=True) if copied else matrix.loaded()
         if vector.ndim == 1:
             return matrix.sandwich(curvature.diagonal, vector, 0.0)[0]
         return matrix.rmatmul(curvature.times(matrix.matmul(vector)))
 
-    product: Floats = rows.map_reduce(visit) / objective.problem.source.n_rows
-    return product + objective.penalty.l2 * vector
+    product: Floats = objective.penalty.l2 * vector
+    product += rows.map_reduce(visit) / objective.problem.source.n_rows
+    return product
 
 
 def standardizing(objective: Objective, coefficients: Floats) -> Solve:
     """`diagonal` for the curvature at `coefficients`."""
     rows = objective.problem.derivatives(coefficients, Order.CURVATURE).curvature
     assert rows is not None
-    return diagonal(objective, rows)
+    return diagonal(objective, *centered_diagonal(objective, rows))
 
 
 def centered_diagonal(objective: Objective, rows: Rows) -> tuple[Floats, Floats]:
     """The Hessian's diagonal once each column has lost its curvature-weighted mean; the means."""
 
     def visit(part: tuple[Block, Curvature]) -> tuple[Floats, Floats]:
-        matrix, weights = part[0].loaded(), part[1].diagonal
-        sums, squares = matrix.rmatmul(weights), matrix.gram_diagonal(weights)
-        return sums.astype(np.float64, copy=False), squares.astype(np.float64, copy=False)
+        return part[0].loaded().moments(part[1].diagonal)
 
     sums, squares = rows.map_reduce(visit)
     means = np.zeros_like(sums)
@@ -47,9 +53,8 @@ def centered_diagonal(objective: Objective, rows: Rows) -> tuple[Floats, Floats]
     return variances / objective.problem.source.n_rows + objective.penalty.l2, means
 
 
-def diagonal(objective: Objective, rows: Rows) -> Solve:
+def diagonal(objective: Objective, variances: Floats, means: Floats) -> Solve:
     """The inverse diagonal in centred columns, where the intercept is coupled to nothing."""
-    variances, means = centered_diagonal(objective, rows)
     inverse = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
 
     def solve(gradient: Floats) -> Floats:

@@ -23,6 +23,7 @@ class Order(Enum):
     GRADIENT = auto()
     CURVATURE = auto()
     HESSIAN = auto()
+    ROUNDED_HESSIAN = auto()
 
 
 class Derivatives(NamedTuple):
@@ -154,16 +155,17 @@ class Problem:
                 scores, batch.labels, batch.weights, order is not Order.GRADIENT
             )
             gradient = matrix.rmatmul(residuals)
-            if curvature is not None and order is Order.HESSIAN:
-                return loss, gradient, block_hessian(matrix, curvature)
-            return loss, gradient, curvature and (batch.matrix, curvature)
+            if curvature is None or order is Order.CURVATURE:
+                return loss, gradient, curvature and (batch.matrix, curvature)
+            matrix = matrix if order is Order.HESSIAN else matrix.rounded()
+            return loss, gradient, block_hessian(matrix, curvature)
 
         if order is Order.CURVATURE:
             visited = self.source.parts.map(visit)
             loss, gradient = visited.map_reduce(lambda result: result[:2], light=True)
             kept = visited.map(lambda result: result[2], light=True)
             return Derivatives(loss / n_rows, gradient / n_rows, None, kept)
-        source = self._coarse if order is Order.HESSIAN else self.source
+        source = self.source if order is Order.GRADIENT else self._coarse
         loss, gradient, hessian = source.map_reduce(visit)
         hessian = None if hessian is None else hessian / n_rows
         return Derivatives(loss / n_rows, gradient / n_rows, hessian)
@@ -181,26 +183,33 @@ class Problem:
 
         return self._coarse.map_reduce(visit) / self.source.n_rows
 
-    def reach(self, coefficients: Floats, step: Floats) -> float:
-        """How far `step` moves any score, leaving out moves that stay within saturation."""
-        multiclass = bool(self.family.shape)
+    def reach(self, coefficients: Floats, step: Floats, enough: float = 0.0) -> float:
+        """How far `step` moves any score, leaving out moves that stay within saturation.
 
-        def visit(batch: Batch) -> float:
+        Up to `enough`, a bound will do.
+        """
+        return self.reaches(coefficients, [(step, enough)])[0]
+
+    def reaches(self, coefficients: Floats, steps: list[tuple[Floats, float]]) -> list[float]:
+        """`reach` for each pair of a step and what is enough, from one pass."""
+
+        def one(batch: Batch, step: Floats, enough: float) -> float:
             moves = batch.matrix.matmul(step)
-            if not moves.size:
-                return 0.0
-            largest = float(np.abs(moves).max())
-            # Only a far outlier moves much more than the rest, so most blocks stop here.
-            if largest * largest * moves.size <= 100 * np.vdot(moves, moves) and largest < 1e-4:
+            largest = float(np.abs(moves).max(initial=0.0))
+            if largest <= enough:
                 return largest
-            before = batch.scores(coefficients).astype(np.float64, copy=False)
-            ends = np.stack([before, before + moves])
-            if multiclass:
+            before = batch.scores(coefficients)
+            ends = np.array([before, before + moves])
+            if step.ndim > 1:
                 ends -= ends.max(axis=1, keepdims=True)
             ends.clip(-2 * SATURATION, 2 * SATURATION, out=ends)
-            return float(np.abs(ends[1] - ends[0]).max())
+            return float(np.nan_to_num(np.abs(ends[1] - ends[0]).max(), nan=np.inf))
 
-        return self.source.map_reduce(visit, max)
+        def visit(batch: Batch) -> list[float]:
+            batch = batch.with_matrix(batch.matrix.loaded())
+            return [one(batch, *pair) for pair in steps]
+
+        return self.source.map_reduce(visit, lambda left, right: list(map(max, left, right)))
 
     @cached_property
     def _coarse(self) -> Source:

@@ -59,7 +59,7 @@ class Lbfgs(Direction):
 
 
 class GradientDescent(Lbfgs):
-    """Steepest descent on standardised columns; the search starts at Barzilai and Borwein's length."""
+    """Steepest descent on standardised columns, from Barzilai and Borwein's step length."""
 
     name = "gd"
     _memory = 0

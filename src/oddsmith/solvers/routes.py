@@ -19,7 +19,7 @@ SOLVERS = ("auto", "newton", "newton-cg", "lbfgs", "coordinate", "gd", "sgd", "a
 HESSIAN_LIMIT = 8000
 """The most coefficients for which a Hessian is formed. It then takes 512 MB."""
 
-TIGHT, CLOSE, WIDE, ROUGH = 1e-9, 2e-7, 2e-5, 2e-2
+TIGHT, CLOSE, WIDE, ROUGH = 1e-9, 2e-7, 7e-5, 2e-2
 """Default tolerances: for small problems, large ones, large wide ones, and SGD and Adam."""
 
 _SMALL_ENTRIES = 1_000_000
@@ -113,7 +113,7 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
     if factorable and passes <= (150 if unproven else 15):
         if source.n_rows < 5 * source.n_columns:
             return [newton]
-        close = asked or CLOSE
+        close = asked or CLOSE * min(unknowns, 100) ** 0.5
         sampled = Stage(lambda start, limit: fit_sampled(objective, start, close, limit), 60, 60)
         return [sampled, newton]
     tolerance = asked or (TIGHT if small else WIDE)

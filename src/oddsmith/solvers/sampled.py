@@ -5,7 +5,8 @@ the initial matrix of L-BFGS with exact gradients. Samples and single precision 
 steps, so the answer is that of all the rows.
 """
 
-from math import inf, log, sqrt
+from math import exp, inf, log, prod, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,130 +14,130 @@ from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, Step, descend
 from oddsmith.solvers.factor import Solve, cholesky
 from oddsmith.solvers.objective import Objective, Point
+from oddsmith.solvers.problem import Order, Problem
 from oddsmith.solvers.quasi_newton import Secants
-from oddsmith.solvers.results import Solution, Status
+from oddsmith.solvers.results import Solution
 
 _THINNING = 7
-_EVENTS_PER_COEFFICIENT = 15
-_FRESH_CONTRACTION = 0.03
+_EVENTS_PER_COLUMN = 15
+_FRESH_PACE = 0.02
 _MAX_HESSIANS = 8
+_MAX_DRIFT = 5.0
+_PILOT_TOLERANCE = 1e-3
+
+
+class Metric(NamedTuple):
+    """The inverse of the Hessian of `rows` at `anchor`."""
+
+    solve: Solve
+    rows: Problem
+    anchor: Floats
 
 
 def fit_sampled(
     objective: Objective, start: Floats | None, tolerance: float, max_iterations: int
 ) -> Solution:
     """Minimise a smooth objective on rows in memory. It stalls where exact Newton is needed."""
-    solve = None
-    if (sample := _thinned(objective)) is not None:
-        if start is None:
-            start = _pilot_optimum(sample)
-        if start is not None:
-            solve = _inverse_hessian(sample, start)
+    problem, metric = objective.problem, None
+    sample = objective.on(problem.on(problem.at_hand.rows(slice(_THINNING // 2, None, _THINNING))))
+    events = _events(sample.problem) / problem.source.n_columns
+    if start is None and events >= _EVENTS_PER_COLUMN and _events(sample.problem) >= 300:
+        # A sample's optimum is wanted only to well within its own sampling error.
+        noise = sqrt(prod(problem.shape) / sample.problem.source.n_rows)
+        pilot = fit_sampled(sample, None, max(0.3 * noise, _PILOT_TOLERANCE), 15)
+        start = pilot.coefficients if pilot.convergence.converged else None
     if start is None:
-        start = objective.problem.null_coefficients()
-    return descend(objective, SampledNewton(solve, tolerance), start, tolerance, max_iterations)
+        start = problem.null_coefficients()
+    if sample.problem.source.n_rows >= 5 * problem.source.n_columns:
+        metric = _metric(sample, start)
+    return descend(objective, SampledNewton(metric, tolerance), start, tolerance, max_iterations)
 
 
-def _pilot_optimum(sample: Objective) -> Floats | None:
-    """The sample's optimum, to well within its own sampling error."""
-    noise = sqrt(np.prod(sample.problem.shape) / sample.problem.source.n_rows)
-    solution = fit_sampled(sample, None, 0.2 * noise, 15)
-    return solution.coefficients if solution.convergence.status is Status.CONVERGED else None
-
-
-def _thinned(objective: Objective) -> Objective | None:
-    """The objective on a share of the rows, if they are enough to say something."""
-    problem = objective.problem
+def _events(problem: Problem) -> float:
+    """About how many rows are outside the heaviest class."""
     totals = problem.class_totals
-    informative = problem.source.n_rows / _THINNING * (1 - totals.max() / totals.sum())
-    if informative < max(_EVENTS_PER_COEFFICIENT * problem.source.n_columns, 300):
-        return None
-    return objective.on(problem.on(problem.at_hand.rows(slice(_THINNING // 2, None, _THINNING))))
+    return problem.source.n_rows * float(1 - totals.max() / totals.sum())
 
 
-def _inverse_hessian(objective: Objective, coefficients: Floats) -> Solve | None:
-    """In single precision where the Hessian's conditioning allows, else in double."""
-    for rounded, limit in ((True, 1e5), (False, 1e10)):
-        hessian = objective.problem.hessian(coefficients, rounded)
-        if (solve := cholesky(objective.system(hessian), limit)) is not None:
-            break
-    else:
+def _metric(objective: Objective, anchor: Floats, rounded: Floats | None = None) -> Metric | None:
+    """From a single-precision Hessian where its conditioning allows, else from a double one."""
+    problem = objective.problem
+    rounded = problem.hessian(anchor, rounded=True) if rounded is None else rounded
+    solve = cholesky(objective.system(rounded), 1e5)
+    if solve is None and (np.diagonal(objective.system(rounded)) != 0).all():
+        solve = cholesky(objective.system(problem.hessian(anchor)))
+    if solve is None:
         return None
-    return lambda gradient: objective.expand(solve(objective.restrict(gradient)))
+    return Metric(lambda right: objective.expand(solve(objective.restrict(right))), problem, anchor)
 
 
 class SampledNewton(Direction):
     """L-BFGS from a Hessian that is rebuilt on all rows whenever that saves passes."""
 
     name = "sampled newton"
+    stretches = True
 
-    def __init__(self, solve: Solve | None, tolerance: float) -> None:
-        self._solve = solve
+    def __init__(self, metric: Metric | None, tolerance: float) -> None:
         self._tolerance = tolerance
+        self._hessians = 0
+        self._use(metric)
+
+    def _use(self, metric: Metric | None) -> None:
+        self._metric = metric
         self._secants = Secants(10)
         self._moves: list[float] = []
-        self._hessians = 0
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
-        if self._solve is not None:
-            step = self._step(point, self._solve)
-            if not self._is_slow(objective):
-                return step
-        self._hessians += 1
-        if self._hessians > _MAX_HESSIANS:
+        previous = self._moves[-1] if self._moves else inf
+        if point.hessian is not None or self._metric is None:
+            self._hessians += 1
+            self._use(_metric(objective, point.coefficients, point.hessian))
+        if self._metric is None or self._hessians > _MAX_HESSIANS:
             return None
-        self._solve = _inverse_hessian(objective, point.coefficients)
-        if self._solve is None:
-            return None
-        self._secants, self._moves = Secants(10), []
-        return self._step(point, self._solve)._replace(inexactness=_FRESH_CONTRACTION)
-
-    def _step(self, point: Point, solve: Solve) -> Step:
-        vector = self._secants.direction(point, solve)
-        self._moves.append(sqrt(abs(np.vdot(vector, point.gradient)) / point.loss) + 1e-300)
-        return Step(vector, 1.5 * self._contraction())
-
-    def _contraction(self) -> float:
+        vector = self._secants.direction(point, self._metric.solve)
         moves = self._moves
-        if len(moves) < 2:
-            return 0.3
-        last = moves[-1] / moves[-2]
-        return last if len(moves) < 3 else max(last, sqrt(moves[-1] / moves[-3]))
+        moves.append(sqrt(abs(np.vdot(vector, point.gradient)) / point.loss) + 1e-300)
+        if len(moves) > 1:
+            pace = max(moves[-1] / previous, sqrt(moves[-1] / moves[-3]) if len(moves) > 2 else 0)
+        else:
+            # A Hessian is about as far off as the point that it comes with.
+            pace = max(moves[0], _FRESH_PACE)
+        rebuilds = self._is_slow(objective.problem, pace)
+        self.order = Order.ROUNDED_HESSIAN if rebuilds else Order.GRADIENT
+        return Step(vector, 1.5 * pace)
 
-    def _is_slow(self, objective: Objective) -> bool:
-        """Whether the passes still needed at this pace cost more than a new Hessian saves."""
-        count, width = objective.problem.n_scores, objective.problem.source.n_columns
-        hessian_passes = (1 + width / 90) * max(1, (count - 1) / 2)
-        if len(self._moves) < 2 + hessian_passes // 2 or self._moves[-1] <= self._tolerance:
+    def _is_slow(self, problem: Problem, pace: float) -> bool:
+        """Whether a Hessian at the next point saves more passes than it costs."""
+        cost = (0.6 + problem.source.n_columns / 110) * max(1, (problem.n_scores - 1) / 2)
+        move = self._moves[-1] * min(pace, 1)
+        # A Hessian from far away would soon need rebuilding.
+        if move > 0.03 and len(self._moves) < 2 + 2 * cost:
             return False
-        pace = self._moves[-1] / self._moves[-2]
-        distance = log(self._tolerance / self._moves[-1])
-        needed = distance / log(pace) if pace < 1 else inf
-        return needed > 1 + 1.5 * hessian_passes + distance / log(_FRESH_CONTRACTION)
+        distance = log(self._tolerance / move)
+        saved = distance / log(pace) - distance / log(_FRESH_PACE) if pace < 1 else inf
+        return move > self._tolerance and saved > cost
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
-        """The reach of a Newton step from the curvature of some rows at this very point.
+        """The reach on the Hessian's own rows, provided that their curvature has held.
 
-        The Hessian behind `step` may be stale. That of a share of the rows is a lower bound on
-        the true one, so a short step from it cannot hide a flat direction.
+        That Hessian, times its share of the rows, is then a lower bound on the true one, so a
+        short step cannot hide a flat direction.
         """
-        problem = objective.problem
-        n_rows, reach = problem.source.n_rows, inf
-        size = 500 + 4 * problem.source.n_columns
-        while True:
-            share = min(size / n_rows, 1.0)
-            sample = (
-                objective if share == 1 else objective.on(problem.on(problem.at_hand.sample(size)))
+        assert self._metric is not None
+        rows, here = self._metric.rows, point.coefficients
+        if self._tolerance >= _PILOT_TOLERANCE:
+            return objective.problem.reach(here, step, allowed) / 10
+        steps = [(step, allowed), (self._metric.anchor - here, _MAX_DRIFT)]
+        reach, drift = rows.reaches(here, steps)
+        share = rows.source.n_rows / objective.problem.source.n_rows
+        if reach <= allowed and not (drift <= _MAX_DRIFT and reach * exp(drift) < 0.5 * share):
+            metric = _metric(objective.on(rows), here)
+            reach = (
+                inf if metric is None else rows.reach(here, -metric.solve(point.gradient), allowed)
             )
-            if (solve := _inverse_hessian(sample, point.coefficients)) is not None:
-                reach = sample.problem.reach(point.coefficients, -solve(point.gradient))
-                is_pilot = allowed > 0.01
-                if reach <= allowed and (is_pilot or reach < 0.5 * share):
-                    return reach
-            if share == 1:
-                self._solve, self._secants, self._moves = solve, Secants(10), []
-                return reach
-            size *= _THINNING
+            if not reach <= allowed:
+                self._use(metric)
+        return reach
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         return self._tolerance < 1e-5

@@ -1,0 +1,87 @@
+"""A preconditioner for dense rows, in the principal axes of the design.
+
+Each class gets its own Gram matrix on the leading axes, from the rows where it has curvature.
+On the other axes, the classes share the design's variances.
+"""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.solvers.factor import Solve
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.preconditioners import Rows
+from oddsmith.sources import Batch, Source
+from oddsmith.threads import scipy_linalg, thread_map
+
+WIDEST = 1500
+_LEADING = 64
+_ROWS_PER_AXIS = 16
+
+
+class PrincipalAxes:
+    """The axes of a problem whose rows are in memory. Finding them is the costly part."""
+
+    def __init__(self, objective: Objective, variances: Floats, means: Floats) -> None:
+        """`variances` and `means` are those of `centered_diagonal`, at any point."""
+        problem, ridge = objective.problem, objective.penalty.l2
+        variances, self._means = (np.atleast_2d(part).mean(axis=0) for part in (variances, means))
+        self._used = np.flatnonzero(variances > ridge)
+        self._rest = np.divide(variances <= ridge, ridge, out=0 * ridge, where=ridge > 0)
+        # Units are evened out, but a rare column, such as a corner pixel, stays minor.
+        variances = variances[self._used]
+        scales = np.clip(np.quantile(variances, 0.9), variances, 1000 * variances) ** -0.5
+        sample = problem.at_hand.sample(1000 + 5 * len(self._used))
+
+        def products(batch: Batch) -> Floats:
+            centered = (batch.matrix.to_dense() - self._means).take(self._used, axis=1)
+            values = np.multiply(centered, scales, dtype=np.float32)
+            gram: Floats = values.T.dot(values)
+            return gram
+
+        gram = Source.of(sample, 1 << 19).map_reduce(products) / len(sample.labels)
+        sizes, axes = scipy_linalg().eigh(gram, driver="evd", check_finite=False)
+        self._sizes = np.maximum(sizes[::-1], 1e-6 * sizes[-1]).astype(np.float64)
+        self._axes, self._scales = np.ascontiguousarray(axes[:, ::-1]), scales
+        self._count = min(_LEADING, len(sizes))
+        self._ridge = (ridge[self._used] * scales**2).dot(self._axes**2)
+        leading = np.zeros((self._count, len(ridge)))
+        leading[:, self._used] = self._axes[:, : self._count].T * scales
+        self._leading_ridge = (leading * ridge).dot(leading.T)
+        leading[:, 0] -= leading.dot(self._means)
+        self._coordinates = np.concatenate(
+            problem.source.map_reduce(lambda b: [b.matrix.matmul(leading).T.astype(np.float32)])
+        )
+
+    def preconditioner(self, objective: Objective, rows: Rows) -> Solve:
+        """For the curvature of `rows`."""
+        parts = rows.map_reduce(lambda part: [np.atleast_2d(part[1].diagonal)], light=True)
+        cumulated = np.cumsum(np.concatenate(parts, axis=1), axis=1)
+        levels = cumulated[:, -1] / cumulated.shape[1]
+        draws = _ROWS_PER_AXIS * self._count
+        tail = 1 / (levels[:, None] * self._sizes + self._ridge)
+
+        def inverse(position: int) -> Floats:
+            sums = cumulated[position]
+            drawn = self._coordinates[
+                sums.searchsorted((np.arange(draws) + 0.5) / draws * sums[-1])
+            ]
+            gram = drawn.T.dot(drawn) * (levels[position] / draws) + self._leading_ridge
+            # A class may rest on a few rows, which say nothing of most axes.
+            gram[np.diag_indices_from(gram)] += (
+                0.003 * levels[position] * self._sizes[: self._count]
+            )
+            return np.linalg.inv(gram)
+
+        inverses = np.array(thread_map(inverse, range(len(levels))))
+
+        def solve(gradient: Floats) -> Floats:
+            centered = np.atleast_2d(gradient - self._means * gradient[..., :1])
+            rotated = (centered[:, self._used] * self._scales).astype(np.float32).dot(self._axes)
+            scaled = rotated * tail
+            scaled[:, : self._count] = (inverses @ rotated[:, : self._count, None])[..., 0]
+            step = centered * self._rest
+            step[:, self._used] = scaled.astype(np.float32).dot(self._axes.T) * self._scales
+            step[:, 0] -= step.dot(self._means)
+            return objective.project(step.reshape(gradient.shape))
+
+        return solve
