@@ -109,6 +109,7 @@ def test_quoted_names_and_arithmetic():
         ("age + lwt", "one outcome"),
         ("low ~ age^2", r"write I\(age\*\*2\)"),
         ("low ~ age | race", "cannot use"),
+        ("low ~ age:1", "has no term"),
         ("low ~ low", "gives the outcome away"),
         ("low ~ log(ptl)", r"line 2 of .* 'ptl' holds '0', where log\(ptl\)"),
         ("low ~ log(race)", "line 2 of .* 'race' holds 'black'"),
@@ -164,6 +165,7 @@ def test_events(cells, event, classes, codes):
     ("data", "roles", "message"),
     [
         ({"y": [1, 2]}, {}, "name it"),
+        ({"y": ["Y", "N", "y"]}, {"event": "Y"}, "differ only by case"),
         ({"y": [1, 1]}, {}, "two classes"),
         ({"y": [0.1, 0.5, 0.7]}, {}, "continuous"),
         ({"y": [0, 1], "w": [1, -2]}, {"weights": "w"}, "row 1, column 'w' holds -2"),

@@ -99,6 +99,8 @@ def test_tables_dicts_sql_and_saved_designs_agree(formula, missing, unseen):
     assert len(encoded.rows) > 20 and encoded.problems
     scorer = pickle.loads(pickle.dumps(RowScorer(loaded, intercepts, coefficients, unseen)))
     assert_allclose([scorer(row)[0] for row in new.to_dicts()], expected, rtol=1e-11)
+    typed = new.cast(pl.String).head(12)
+    assert_allclose([scorer(row)[0] for row in typed.to_dicts()], expected[:12], rtol=1e-11)
     for found in in_databases(new, sql_scores(loaded, intercepts, coefficients, "new", unseen)):
         assert_allclose(np.array(found, float), expected, rtol=1e-11)
 

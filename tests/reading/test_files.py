@@ -53,6 +53,7 @@ FORMS = {
     "title with a comma": "Trial 7, second look\n" + CLEAN,
     "title with an open quote": 'The 5" trial\n' + CLEAN,
     "title in quotes": '"Phase 2" trial\n' + CLEAN,
+    "comment": "# trial 7, arm 2, final\n" + CLEAN,
     "padded title": "Trial 7,,\n,,\n" + CLEAN,
     "export details": "Exported,2024-01-01\nBy,Ann\n\n" + CLEAN,
     "declared separator": "sep=;\n" + EUROPEAN,
@@ -75,11 +76,22 @@ def test_saved_forms_read_as_the_clean_file(saved, form):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("cp1251", "Москва и область"), ("cp932", "東京都の表示ソフト")]
+    ("encoding", "word", "given"),
+    [
+        ("cp1251", "Москва и область", None),
+        ("cp949", "서울특별시", None),
+        ("cp932", "東京都", "cp932"),
+    ],
 )
-def test_other_windows_encodings(saved, encoding, word):
-    table = read_table(saved(("y,town\n" + f"1,{word}\n0,x\n" * 20).encode(encoding)))
-    assert table.cells["town"][0] == word
+def test_other_windows_encodings(saved, encoding, word, given):
+    path = saved(("y,town\n" + f"1,{word}\n0,x\n" * 20).encode(encoding))
+    assert read_table(path, ReadOptions(encoding=given)).cells["town"][0] == word
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_pounds_in_a_windows_file_are_pounds(saved, rows):
+    table = read_table(saved(("y,x\n" + "1,£5\n0,£6\n" * rows).encode("cp1252")))
+    assert numbers(table, "x")[:2].tolist() == [5, 6]
 
 
 def test_standard_input(monkeypatch):

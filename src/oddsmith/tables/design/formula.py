@@ -187,6 +187,10 @@ class _Expansion:
         if symbol == "**":
             return self._power(self._expand(node.args[0]), node.args[1])
         left, right = (self._expand(side) for side in node.args)
+        if not left or not right:
+            raise ValueError(
+                f"one side of {symbol} in the formula has no term; name a column there"
+            )
         if symbol in ("/", "in"):
             outer, inner = (left, right) if symbol == "/" else (right, left)
             whole = _distinct([tuple(dict.fromkeys(f for term in outer.values() for f in term))])

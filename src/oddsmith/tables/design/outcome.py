@@ -88,6 +88,11 @@ def learn_outcome(
         raise ValueError(
             f"the target {name!r} is {levels[0]!r} in every row used; a fit needs two classes"
         )
+    if len(levels) > 2 and len({level.lower() for level in levels}) == 2:
+        raise ValueError(
+            f"the target {name!r} has the labels {listing(levels)}, some of which differ only by "
+            "case; spell them alike if they are the same, or rename them if they are not"
+        )
     if plan.event is not None:
         event: str | None = levels[category.position(plan.event)]
         if len(levels) > 2:

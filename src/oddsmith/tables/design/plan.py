@@ -13,7 +13,7 @@ from oddsmith.tables.design.formula import Factors, Formula, parse_formula
 from oddsmith.tables.reading import (
     Kind,
     Table,
-    column_kind,
+    column_kinds,
     find_name,
     is_identifier,
     number_text,
@@ -184,8 +184,8 @@ def _kinds(
     kinds: dict[str, Kind] = dict.fromkeys(counted, "number")
     left_out: dict[str, str] = {}
     for table in tables:
-        for name in [name for name in names if name not in kinds]:
-            kind = column_kind(table, name)
+        pending = [name for name in names if name not in kinds]
+        for name, kind in zip(pending, column_kinds(table, pending), strict=True):
             if kind is None:
                 continue
             # Levels are compared as numbers only where a float holds every one of them exactly.

@@ -1,8 +1,9 @@
 """The score of one dict, without arrays."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import date
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from oddsmith.tables.design.variables import Category
 from oddsmith.tables.reading import ReadOptions, read_table
 
 _EPOCH = date(1970, 1, 1).toordinal()
+# Three decimals could be thousands, which takes the other cells to decide.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")
 _NUMBERS = frozenset([float, int, np.float64, np.int64])
 
 
@@ -27,8 +30,8 @@ def by_level(design: Design, strip: Strip, coefficients: Floats) -> Floats:
 class RowScorer:
     """Scores dicts in microseconds, and as `encode` would.
 
-    A row that needs more than a look-up, such as one with an unseen level or a number written as
-    text, goes through `encode` itself.
+    A row that needs more than a look-up, such as one with an unseen level or a decimal
+    comma, goes through `encode` itself.
 
     Parameters
     ----------
@@ -73,12 +76,13 @@ class RowScorer:
 
     def __call__(self, row: Mapping[str, Any]) -> tuple[list[float], list[Problem]]:
         """The score of each class, offset included, or NaN, and anything to report."""
+        filled: list[Problem] = []
         try:
-            scores = self._plain_scores(row)
+            scores = self._plain_scores(row, filled)
         except (KeyError, TypeError, ValueError, ArithmeticError):
             scores = None
         if scores is not None:
-            return scores, []
+            return scores, filled
         encoded = encode(self._design, read_table([row], self._options), unseen=self._unseen)
         if not len(encoded.rows):
             return [nan] * len(self._classes), list(encoded.problems)
@@ -86,16 +90,23 @@ class RowScorer:
         offset = 0.0 if encoded.offset is None else encoded.offset
         return (found + offset).tolist(), list(encoded.problems)
 
-    def _plain_scores(self, row: Mapping[str, Any]) -> list[float] | None:
-        leaves = self._flags.copy()
+    def _plain_scores(self, row: Mapping[str, Any], filled: list[Problem]) -> list[float] | None:
+        leaves, codes = self._flags.copy(), {}
         for name, leaf, is_date, low, high in self._quantities:
             value = row[name]
-            if is_date:
-                value = _days(value)
-            if type(value) not in _NUMBERS or not low <= value <= high:
-                return None
+            if is_date or type(value) not in _NUMBERS or not low <= value <= high:
+                if self._fills(name, value, leaves, filled):
+                    value = self._design.quantities[name].mean
+                else:
+                    value = _days(value) if is_date else self._number(value)
+                if value is None or not low <= value <= high:
+                    return None
             leaves[leaf] = float(value)
-        codes = {name: spellings[row[name]] for name, spellings in self._categories}
+        for name, spellings in self._categories:
+            code = spellings.get(row[name])
+            if code is None and not self._fills(name, row[name], leaves, filled):
+                return None
+            codes[name] = self._design.categories[name].commonest if code is None else code
         offset, scores = self._offset(leaves), []
         for score, strips in self._classes:
             for coefficient, names, entry in strips:
@@ -104,6 +115,23 @@ class RowScorer:
                 score += coefficient * entry(leaves) if entry else coefficient
             scores.append(score + offset)
         return scores if isfinite(sum(scores)) else None
+
+    def _fills(
+        self, name: str, value: object, leaves: dict[Expression, float], filled: list[Problem]
+    ) -> bool:
+        """Whether a cell is plainly empty and usable, which is then flagged and reported."""
+        is_empty = value is None or (isinstance(value, float) and isnan(value))
+        if not is_empty or not self._design.is_filled(name):
+            return False
+        leaves["missing", name] = 1.0
+        filled.append(Problem("filled", name, usable=True, count=1, first="row 0"))
+        return True
+
+    def _number(self, value: object) -> float | None:
+        has_points = self._options is None or self._options.decimal != ","
+        if isinstance(value, str) and has_points and _PLAIN_NUMBER.fullmatch(value):
+            return float(value)
+        return None
 
 
 def _days(value: object) -> int | None:

@@ -6,7 +6,7 @@ its cells as they came. `numbers`, `dates` and `labels` read one column in one w
 """
 
 from oddsmith.tables.reading.dates import dates
-from oddsmith.tables.reading.kinds import Kind, column_kind, is_identifier, quantities
+from oddsmith.tables.reading.kinds import Kind, column_kind, column_kinds, is_identifier, quantities
 from oddsmith.tables.reading.labels import Labels, labels, number_text
 from oddsmith.tables.reading.numbers import numbers
 from oddsmith.tables.reading.opening import matching_files, read_batches, read_table
@@ -18,6 +18,7 @@ __all__ = [
     "ReadOptions",
     "Table",
     "column_kind",
+    "column_kinds",
     "dates",
     "find_name",
     "is_identifier",

@@ -31,6 +31,8 @@ _ENCODINGS = [
     *("utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256"),
     *("cp932", "gb18030", "cp949", "cp950"),
 ]
+# Currency signs among digits look chaotic, but must not turn into another script's letters.
+_HEAD_START = {"cp1252": 0.6}
 _SAMPLE_BYTES = 1 << 24
 _CELL_CHARACTERS = 1 << 17
 _PARSED_ROWS = 50_000
@@ -83,7 +85,11 @@ def _encoding(stream: IO[bytes], origin: Origin, size: int | None) -> str:
     stream.seek(0)
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     ranked = [
-        (not name.startswith("utf"), round(match.chaos, 1), _ENCODINGS.index(name))
+        (
+            not name.startswith("utf"),
+            round(match.chaos - _HEAD_START.get(name, 0), 1),
+            _ENCODINGS.index(name),
+        )
         for match in matches
         for name in match.could_be_from_charset
     ]
@@ -101,7 +107,8 @@ def _batches(source: IO[str], origin: Origin, size: int | None) -> Iterator[Tabl
     declared = re.fullmatch(r'"?sep=([,;\t|: ])"?[,;\s]*', head_lines[0]) if head else None
     separator = origin.options.separator or (declared[1] if declared else _separator(head))
     origin.separator = separator
-    dialect = _Dialect(separator, f'{separator} "' in re.sub(_QUOTED_CELL, "", head))
+    padded = f'{separator} "'
+    dialect = _Dialect(separator, padded in head and padded in re.sub(_QUOTED_CELL, "", head))
     skipped = int(bool(declared))
     records = list(
         dialect.records("".join(head_lines[skipped:]), 1 + skipped, origin, strict=False)
@@ -142,15 +149,18 @@ def _whole_rows(source: IO[str], text: str) -> str:
 
 def _separator(head: str) -> str:
     # The sniffer wants rows of one length, so it sees neither titles nor quoted text.
-    lines = re.sub(r'"[^"]*"', "", head).replace("'", "").replace('"', "").splitlines()
-    marks = [re.sub(f"[^{_SEPARATORS}]+", "", line) for line in lines]
-    sizes = [max(map(line.count, _SEPARATORS)) for line in marks]
+    lines = re.sub(r'"[^"]*"', "", head).splitlines()
+    sizes = [max(map(line.count, _SEPARATORS)) for line in lines]
     usual = Counter(size for size in sizes if size).most_common(1)
     if not usual:
         return ","
-    rows = [line for line, size in zip(marks, sizes, strict=True) if size == usual[0][0]]
+    rows = [line for line, size in zip(lines, sizes, strict=True) if size == usual[0][0]]
+    marks = re.sub(f"[^{_SEPARATORS}\n]+", "", "\n".join(rows[:20]))
+    sniffer = csv.Sniffer()
+    # Where commas are as regular as semicolons or tabs, they are decimal marks.
+    sniffer.preferred = list("\t;,|")
     try:
-        return csv.Sniffer().sniff("\n".join(rows[:20]), _SEPARATORS).delimiter
+        return sniffer.sniff(marks, _SEPARATORS).delimiter
     except csv.Error:
         raise ValueError('the rows share no separator; give one, such as separator=";"') from None
 

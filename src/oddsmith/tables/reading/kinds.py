@@ -1,6 +1,8 @@
 """Deciding what a column holds."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,10 +13,12 @@ from oddsmith.tables.reading.dates import dates, resembles_date
 from oddsmith.tables.reading.labels import labels
 from oddsmith.tables.reading.numbers import numbers, resembles_number, stands_for_no_number
 from oddsmith.tables.reading.table import Table, find_name
+from oddsmith.threads import thread_map
 
 Kind = Literal["number", "date", "text"]
 
 _GLANCE_ROWS = 200
+_THREADED_ROWS = 100_000
 _FEW_LEVELS = 12
 _NEARLY_ALL = 0.9
 _IDENTIFIER_NAME = re.compile(
@@ -41,7 +45,7 @@ def column_kind(table: Table, name: str) -> Kind | None:
         return "date"
     if cells.dtype == pl.String:
         glance = cells.head(_GLANCE_ROWS).drop_nulls()
-        if _are_padded_codes(glance):
+        if _are_padded_codes(glance.to_list()):
             table.origin.note(f"Column {name!r} has leading zeros, so it is read as text codes.")
             return "text"
         plain = glance.cast(pl.Float64, strict=False)
@@ -52,11 +56,19 @@ def column_kind(table: Table, name: str) -> Kind | None:
     return None if np.isnan(numbers(table, name)).all() else "number"
 
 
-def _are_padded_codes(texts: pl.Series) -> bool:
-    return (
-        texts.str.len_bytes().n_unique() == 1
-        and texts.str.starts_with("0").any()
-        and texts.str.contains("^[0-9]{3,}$").all()
+def column_kinds(table: Table, names: Sequence[str]) -> list[Kind | None]:
+    """`column_kind` of several columns, on threads if they are long."""
+    if len(table) < _THREADED_ROWS:
+        return [column_kind(table, name) for name in names]
+    known = len(table.notes)
+    kinds = thread_map(partial(column_kind, table), names)
+    table.notes[known:] = sorted(table.notes[known:])
+    return kinds
+
+
+def _are_padded_codes(texts: list[str]) -> bool:
+    return all(len(text) == len(texts[0]) > 2 and text.isdigit() for text in texts) and any(
+        text.startswith("0") for text in texts
     )
 
 
@@ -90,7 +102,10 @@ def is_identifier(table: Table, name: str, kind: Kind) -> bool:
     named_so = bool(_IDENTIFIER_NAME.search(name))
     least = 8 if named_so else 10 if kind == "text" else 20
     if kind == "text":
-        counts = labels(table, name).counts()
+        column = labels(table, name)
+        if len(column.texts) < _NEARLY_ALL * np.count_nonzero(column.codes >= 0):
+            return False
+        counts = column.counts()
         return bool(counts.sum() >= least and (counts > 0).sum() >= _NEARLY_ALL * counts.sum())
     if kind == "date":
         return False

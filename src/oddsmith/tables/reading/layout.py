@@ -38,7 +38,8 @@ def header_row(rows: Sequence[Row], lines: Sequence[int], origin: Origin) -> int
     for index in wide[1:20]:
         # Export details and group names stand above a fuller row of names, or above a gap.
         better = sizes[index] > sizes[header] + (not rows[header][0]) or not sizes[index - 1]
-        if better and _are_names(index, rows):
+        comment = (rows[header][0] or "").startswith("# ")
+        if (better or comment) and _are_names(index, rows):
             header = index
     if any(sizes[:header]):
         origin.note(f"The header is on {origin.place(lines[header])}; what is above was skipped.")

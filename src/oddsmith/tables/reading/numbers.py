@@ -1,5 +1,7 @@
 """A column as numbers, however people write them."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -27,9 +29,9 @@ def numbers(table: Table, name: str) -> Floats:
     if isinstance(cells.dtype, pl.Duration):
         return np.asarray(cells.dt.total_microseconds().to_numpy() / 86_400e6)
     if cells.dtype == pl.String and table.origin.options.decimal != ",":
-        plain = cells.cast(pl.Float64, strict=False)
-        if plain.null_count() == cells.null_count() and not _may_be_thousands(cells):
-            return plain.to_numpy()
+        plain = _plain_numbers(cells)
+        if plain is not None:
+            return plain
     column = labels(table, name)
     texts = _bare(column.texts)
     readings = {mark: _read(texts, mark) for mark in _GRAMMARS}
@@ -47,13 +49,20 @@ def stands_for_no_number(texts: pl.Series) -> pl.Series:
     return texts.str.to_lowercase().is_in(NO_NUMBER)
 
 
-def _may_be_thousands(cells: pl.Series) -> bool:
-    """Whether every point stands before exactly three digits, as in 1.234."""
-    for part in (cells.head(100), cells):
-        pointed = part.filter(part.str.contains(".", literal=True))
-        if not pointed.str.contains(_THOUSANDS_POINT).all():
-            return False
-    return len(pointed) > 0
+def _plain_numbers(cells: pl.Series) -> Floats | None:
+    """The numbers, if all are in plain notation and not every point could mark thousands."""
+    pointed = [text for text in cells.head(100).to_list() if text and "." in text]
+    for dtype in (pl.Float64,) if pointed else (pl.Int64, pl.Float64):
+        plain = cells.cast(dtype, strict=False)
+        if plain.null_count() == cells.null_count():
+            break
+    else:
+        return None
+    if dtype is pl.Float64 and all(re.match(_THOUSANDS_POINT, text) for text in pointed):
+        every = cells.filter(cells.str.contains(".", literal=True))
+        if len(every) and every.str.contains(_THOUSANDS_POINT).all():
+            return None
+    return plain.cast(pl.Float64).to_numpy()
 
 
 def _bare(texts: pl.Series) -> pl.Series:
