@@ -2,6 +2,7 @@
 
 import sys
 from contextvars import ContextVar
+from threading import Lock
 from time import monotonic
 from typing import Any
 
@@ -12,13 +13,16 @@ _current: ContextVar["watching | None"] = ContextVar("progress", default=None)
 class watching:
     """A context in which notes appear on standard error once the work has lasted a while.
 
-    Inside another such context it does nothing, so the outermost title stands.
+    Inside another such context it does nothing, so the outermost title stands. Threads that are
+    still at work when it ends, as after Ctrl-C, are interrupted at their next note.
     """
 
     def __init__(self, title: str) -> None:
         self._title = title
         self._notes: dict[str, str] = {}
         self._status: Any = None
+        self._ended = False
+        self._lock = Lock()
 
     def __enter__(self) -> None:
         self._due = monotonic() + _DELAY
@@ -26,11 +30,14 @@ class watching:
 
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
-        self._due = float("inf")
-        if self._status is not None:
-            self._status.stop()
+        with self._lock:
+            self._ended = True
+            if self._status is not None:
+                self._status.stop()
 
     def show(self, topic: str, template: str, values: tuple[object, ...]) -> None:
+        if self._ended:
+            raise KeyboardInterrupt
         if monotonic() < self._due:
             return
         if sys.stderr is None or not sys.stderr.isatty():
@@ -39,12 +46,14 @@ class watching:
         from rich.console import Console
         from rich.text import Text
 
-        self._notes[topic] = template.format(*values)
-        text = Text(f"{self._title}: {'; '.join(self._notes.values())}")
-        if self._status is None:
-            self._status = Console(stderr=True).status(text)
-            self._status.start()
-        self._status.update(text)
+        with self._lock:
+            self._notes[topic] = template.format(*values)
+            text = Text(f"{self._title}: {'; '.join(self._notes.values())}")
+            if self._status is not None:
+                self._status.update(text)
+            elif not self._ended:
+                self._status = Console(stderr=True).status(text)
+                self._status.start()
 
 
 def note(topic: str, template: str, *values: object) -> None:
