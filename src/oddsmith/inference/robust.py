@@ -115,7 +115,7 @@ def _small_sample_ratio(likelihood: Likelihood) -> float:
         raise ValueError(
             f'cov="HC1" needs more rows ({count:g}) than coefficients ({width}); use cov="HC0"'
         )
-    return count / (count - width)
+    return float(count / (count - width))
 
 
 def _well_conditioned(likelihood: Likelihood) -> bool:

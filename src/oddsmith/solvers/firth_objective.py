@@ -1,11 +1,12 @@
 """Firth's objective, and Newton's method in units where the information is the identity."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.families import SATURATION
+from oddsmith.families import SATURATION, Family
 from oddsmith.matrices import Block
 from oddsmith.solvers.descent import Direction, Step
 from oddsmith.solvers.newton import hessian_root
@@ -56,14 +57,15 @@ def short_spans(n_rows: int, width: int) -> list[slice]:
 
 
 class FirthPoint(Point):
-    """A point with `root`, the information's, and `bend`, Newton's matrix in that root's units."""
+    """A point with the information's `root`, its inverse, and Newton's matrix in its units."""
 
     root: Floats
+    factor: Floats
     bend: Floats
 
 
 class FirthObjective(Objective):
-    """The mean loss less `strength` times half the log-determinant of the information.
+    """The mean loss less half the log-determinant of the information.
 
     The determinant is taken relative to its largest value, which it has where every probability
     is one half. So the objective is positive, and does not depend on the columns' units.
@@ -75,114 +77,94 @@ class FirthObjective(Objective):
         the data with half a leverage of each outcome added to each row, which bounds it above.
     """
 
-    def __init__(self, problem: Problem, redundant: tuple[int, ...] = (), strength: float = 1.0):
+    def __init__(self, problem: Problem, redundant: tuple[int, ...] = ()) -> None:
         source = problem.source
         super().__init__(problem, Penalty(np.zeros(source.n_columns)), redundant)
-        self.share = strength / float(problem.class_totals.sum())
+        self.share = 1 / float(problem.class_totals.sum())
         self.exact = source.n_rows * source.n_columns**3 <= _EXACT_WORK
-        self._ceiling: float | None = None
 
-    @property
+    @cached_property
     def ceiling(self) -> float:
         """Half the log-determinant of the mean information when every score is zero."""
-        if self._ceiling is None:
-            problem, zeros = self.problem, np.zeros(self.problem.shape)
-            if problem.at_hand.offset is not None:
-                source = problem.source.map(lambda batch: batch._replace(offset=None))
-                problem = Problem(source, problem.family, False, zeros, problem.class_totals)
-            plain = unpenalized(problem, self.redundant)
-            self._ceiling = _half_log_det(information_root(plain, zeros, problem.hessian(zeros)))
-        return self._ceiling
+        problem, zeros = self.problem, np.zeros(self.problem.shape)
+        if problem.at_hand.offset is not None:
+            source = problem.source.map(lambda batch: batch._replace(offset=None))
+            problem = Problem(source, problem.family, False, zeros, problem.class_totals)
+        if not np.isfinite(hessian := problem.hessian(zeros)).all():
+            return np.nan
+        return _half_log_det(information_root(unpenalized(problem, self.redundant), zeros, hessian))
 
     def penalty_at(self, root: Floats) -> float:
         """The penalty where the mean information has this root."""
         return self.share * (self.ceiling - _half_log_det(root))
 
     def evaluate(self, coefficients: Floats, order: Order = Order.GRADIENT) -> Point:
-        return self.evaluate_all(coefficients[None], order)[0]
-
-    def evaluate_all(self, places: Floats, order: Order = Order.GRADIENT) -> list[Point]:
-        """Several points in two passes: one for the information, and one for the leverages."""
-        source = self.problem.source
-        losses, gradients, hessians = (
-            total / source.n_rows
-            for total in source.map_reduce(_Visit(self.problem, places).likelihood)
-        )
-        points, whiteners = [], {}
-        for index, place in enumerate(places):
-            root, value = hessians[index], np.inf
-            if np.isfinite(losses[index]) and np.isfinite(root).all():
-                root = information_root(self, place, root)
-                value = losses[index] + self.penalty_at(root)
-            if np.isfinite(value):
-                whiteners[index] = whitener(self, root)
-            point = FirthPoint(place, value, losses[index], gradients[index], hessians[index], None)
-            point.root = root
-            points.append(point)
-        if whiteners:
-            self._add_penalty([points[index] for index in whiteners], [*whiteners.values()], order)
-        return [*points]
-
-    def _add_penalty(self, points: list[FirthPoint], whiteners: list[Floats], order: Order) -> None:
-        source = self.problem.source
-        visit = _Visit(self.problem, np.array([point.coefficients for point in points]))
+        """Two passes: one for the information, and one for the leverages."""
+        source, family = self.problem.source, self.problem.family
+        sums = source.map_reduce(lambda batch: _likelihood_sums(family, batch, coefficients))
+        loss, gradient, hessian = (part / source.n_rows for part in sums)
+        failed = Point(coefficients, np.inf, loss, gradient, hessian, None)
+        if not (np.isfinite(loss) and np.isfinite(hessian).all()):
+            return failed
+        root = information_root(self, coefficients, hessian)
+        if not np.isfinite(value := loss + self.penalty_at(root)):
+            return failed
+        factor = whitener(self, root) / np.sqrt(source.n_rows)
         depth = 0 if order is Order.GRADIENT else 1 + self.exact
-        sums = source.map_reduce(lambda batch: visit.penalty(batch, whiteners, depth))
-        for point, parts in zip(points, sums, strict=True):
-            pull, *curves = (part / source.n_rows for part in parts)
-            point.gradient[...] += self.share * pull
-            if curves:
-                curve = curves[0] if depth == 1 else curves[0] + curves[1].dot(curves[1].T) / 2
-                point.bend = np.eye(len(curve)) + self.share * curve
+        pull, *curves = source.map_reduce(
+            lambda batch: _penalty_sums(batch, coefficients, factor, depth)
+        )
+        # Where the loss vanishes, the penalty's share is what sets the scale of the curvature.
+        scale = loss + self.share
+        point = FirthPoint(coefficients, value, scale, gradient + self.share * pull, hessian, None)
+        point.root, point.factor = root, factor * np.sqrt(source.n_rows)
+        if curves:
+            curve = curves[0] if depth == 1 else curves[0] + curves[1].dot(curves[1].T) / 2
+            point.bend = np.eye(len(curve)) + self.share * source.n_rows * curve
+        return point
 
 
-class _Visit:
-    """What one batch adds to the objective at each of several points."""
+def _likelihood_sums(family: Family, batch: Batch, coefficients: Floats) -> tuple[Any, ...]:
+    batch = batch.with_matrix(batch.matrix.loaded())
+    scores = batch.scores(coefficients)
+    loss, residuals, curvature = family.evaluate(scores, batch.labels, batch.weights, True)
+    assert curvature is not None
+    matrix, live = _unsaturated(batch.matrix, scores)
+    return loss, batch.matrix.rmatmul(residuals), matrix.gram(curvature.diagonal[live])
 
-    def __init__(self, problem: Problem, places: Floats) -> None:
-        self.family, self.places = problem.family, places
 
-    def likelihood(self, batch: Batch) -> tuple[Floats, ...]:
-        batch = batch.with_matrix(batch.matrix.loaded())
-        results = []
-        for place in self.places:
-            scores = batch.scores(place)
-            loss, residuals, curvature = self.family.evaluate(
-                scores, batch.labels, batch.weights, True
-            )
-            assert curvature is not None
-            matrix, live = _unsaturated(batch.matrix, scores)
-            gram = matrix.gram(curvature.diagonal[live])
-            results.append((loss, batch.matrix.rmatmul(residuals), gram))
-        return tuple(np.array(part) for part in zip(*results, strict=True))
+def _penalty_sums(
+    batch: Batch, coefficients: Floats, factor: Floats, depth: int
+) -> tuple[Any, ...]:
+    """The gradient of minus half the log-determinant, then `depth` whitened parts of its Hessian."""
+    batch = batch.with_matrix(batch.matrix.loaded())
+    scores, width = batch.scores(coefficients), factor.shape[1]
+    matrix, live = _unsaturated(batch.matrix, scores)
+    variances, tilts = variances_and_tilts(scores[live])
+    curvature = variances if batch.weights is None else variances * batch.weights[live]
+    shapes = [coefficients.shape, (width, width), (width, width * width)]
+    sums = [np.zeros(shape) for shape in shapes[: depth + 1]]
+    spans = short_spans(len(tilts), width ** max(depth, 1))
+    for span in spans:
+        rows = matrix if len(spans) == 1 else matrix.rows(span)
+        white = rows.matmul(factor.T)
+        leverages = np.einsum("pn,pn->n", white, white) * curvature[span]
+        sums[0] += rows.rmatmul(leverages * tilts[span])
+        if depth == 1:
+            white *= np.sqrt(leverages * variances[span])
+            sums[1] += white.dot(white.T)
+        elif depth == 2:
+            sums[1] += (white * (leverages * (3 * variances[span] - 0.5))).dot(white.T)
+            pairs = (white[:, None] * white).reshape(width * width, -1)
+            sums[2] += (white * (2 * curvature[span] * tilts[span])).dot(pairs.T)
+    return tuple(sums)
 
-    def penalty(self, batch: Batch, whiteners: list[Floats], depth: int) -> tuple[Any, ...]:
-        """The gradient of minus half the log-determinant, then `depth` parts of its Hessian."""
-        batch = batch.with_matrix(batch.matrix.loaded())
-        results = []
-        for place, factor in zip(self.places, whiteners, strict=True):
-            scores, width = batch.scores(place), factor.shape[1]
-            matrix, live = _unsaturated(batch.matrix, scores)
-            decay = np.exp(-np.minimum(np.abs(scores[live]), SATURATION))
-            variances = decay / (1 + decay) ** 2
-            tilts = np.copysign((1 - decay) / (1 + decay), scores[live])
-            curvature = variances if batch.weights is None else variances * batch.weights[live]
-            shapes = [place.shape, (width, width), (width, width * width)]
-            sums = [np.zeros(shape) for shape in shapes[: depth + 1]]
-            for span in short_spans(len(decay), width ** max(depth, 1)):
-                rows = matrix.rows(span)
-                white = rows.matmul(factor.T)
-                leverages = np.einsum("pn,pn->n", white, white) * curvature[span]
-                sums[0] += rows.rmatmul(leverages * tilts[span] / 2)
-                if depth == 1:
-                    white *= np.sqrt(leverages * variances[span])
-                    sums[1] += white.dot(white.T)
-                elif depth == 2:
-                    sums[1] += (white * (leverages * (3 * variances[span] - 0.5))).dot(white.T)
-                    pairs = (white[:, None] * white).reshape(width * width, -1)
-                    sums[2] += (white * (curvature[span] * tilts[span])).dot(pairs.T)
-            results.append(tuple(sums))
-        return tuple(results)
+
+def variances_and_tilts(scores: Floats) -> tuple[Floats, Floats]:
+    """`p * (1 - p)` and `p - 1/2`."""
+    decay = np.exp(-np.minimum(np.abs(scores), SATURATION))
+    larger = 1 / (1 + decay)
+    return decay * larger * larger, np.copysign(larger - 0.5, scores)
 
 
 def _unsaturated(matrix: Block, scores: Floats) -> tuple[Block, Any]:
@@ -198,11 +180,27 @@ def _half_log_det(root: Floats) -> float:
     return float(np.log(np.abs(root.diagonal())).sum())
 
 
+def secant_solve(
+    secants: list[tuple[Floats, Floats]], right: Floats, factor: Floats | None = None
+) -> Floats:
+    """`right` times an inverse Hessian: `factor @ factor.T` or the identity, corrected by pairs
+    of a move and its change in the gradient (Nocedal and Wright, algorithm 7.4).
+    """
+    shares = []
+    for move, change in reversed(secants):
+        shares.append(move.dot(right) / move.dot(change))
+        right = right - np.multiply.outer(change, shares[-1])
+    result = right if factor is None else factor.dot(factor.T.dot(right))
+    for (move, change), share in zip(secants, reversed(shares), strict=True):
+        result = result + np.multiply.outer(move, share - change.dot(result) / move.dot(change))
+    return result
+
+
 class WhitenedNewton(Direction):
     """Newton's step, within the span of the columns of `basis` if that is given.
 
     Negative curvature counts as positive, so the step always descends. Where the Hessian is only
-    bounded, the last few steps correct it (Nocedal and Wright, algorithm 7.4).
+    bounded, the last few steps correct it.
     """
 
     name = "newton"
@@ -230,14 +228,8 @@ class WhitenedNewton(Direction):
                 for move, change in secants
                 if np.square(change.dot(factor)).sum() < 1.2 * move.dot(change)
             ]
-        self._last, shares = point, []
-        for move, change in reversed(self._secants):
-            shares.append(move.dot(right) / move.dot(change))
-            right = right - shares[-1] * change
-        step = factor.dot(right.dot(factor))
-        for (move, change), share in zip(self._secants, reversed(shares), strict=True):
-            step += (share - change.dot(step) / move.dot(change)) * move
-        return Step(step, 0.3)
+        self._last = point
+        return Step(secant_solve(self._secants, right, factor), 0.3)
 
     def _inverse_factor(self, objective: Objective, point: Point) -> Floats | None:
         """F such that `F @ F.T` inverts Newton's matrix on the allowed moves."""
@@ -252,10 +244,10 @@ class WhitenedNewton(Direction):
             bend = None if bend is None else axes.T.dot(bend).dot(axes)
         if not root.diagonal().all() or not (bend is None or np.isfinite(bend).all()):
             return None
-        if self._basis is None:
-            factor = whitener(objective, root)
-        else:
+        if self._basis is not None:
             factor = self._basis.dot(np.linalg.inv(root))
+        else:
+            factor = point.factor if isinstance(point, FirthPoint) else whitener(objective, root)
         if bend is None:
             return factor
         values, vectors = np.linalg.eigh(bend)
