@@ -8,17 +8,20 @@ from numba import njit
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Kernels are serial and run on our threads: Numba's own abort after a fork. They may not
-# reorder sums, or the compiler would use gather instructions, which are slower than plain loads.
-_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 
-
-def compiled(function: Callable[P, R]) -> Callable[P, R]:
+def compiled(function: Callable[P, R], liberties: tuple[str, ...] = ()) -> Callable[P, R]:
     """Compile on first use, and keep the result on disk if any cache folder is writable.
 
-    The cache only notices edits to the kernel's own file, so a kernel calls none from another.
+    Kernels are serial and run on our threads, because Numba's own abort after a fork. The cache
+    only notices edits to the kernel's own file, so a kernel calls none from another.
     """
+    options = {"nogil": True, "fastmath": {"contract", *liberties}, "error_model": "numpy"}
     try:
-        return cast("Callable[P, R]", njit(cache=True, **_OPTIONS)(function))
+        return cast("Callable[P, R]", njit(cache=True, **options)(function))
     except RuntimeError:
-        return cast("Callable[P, R]", njit(**_OPTIONS)(function))
+        return cast("Callable[P, R]", njit(**options)(function))
+
+
+def vectorized(function: Callable[P, R]) -> Callable[P, R]:
+    """`compiled`, with leave to reorder sums. On indexed loads this makes a loop slower."""
+    return compiled(function, ("reassoc",))

@@ -63,9 +63,9 @@ class Block(ABC):
     def cross(self, other: "Block", weights: Floats) -> Floats:
         """`X.T @ diag(weights) @ other`, as a dense array."""
         if other.is_dense:
-            return self.rmatmul(other.to_dense().T * weights).T
+            return self.rmatmul(np.multiply(other.to_dense().T, weights, order="C")).T
         if self.is_dense:
-            return other.cross(self, weights).T
+            return other.rmatmul(np.multiply(self.to_dense().T, weights, order="C"))
         product = self.to_sparse().T @ other.to_sparse().multiply(weights[:, None]).tocsr()
         return np.asarray(product.toarray())
 
@@ -88,6 +88,10 @@ class Block(ABC):
     def is_dense(self) -> bool:
         """Whether `to_dense` takes about as much memory as the block does."""
         return 2 * self.entries >= self.shape[0] * self.shape[1]
+
+    def disjoint_columns(self) -> Integers:
+        """The most columns that are known never to share a row, as a category's do."""
+        return np.arange(0)
 
     def shifted(self, centers: Floats) -> "Block":
         """The block less `centers` in every row. Most centers are expected to be zero."""

@@ -43,6 +43,17 @@ class Codes(Block):
     def gram(self, weights: Floats) -> Floats:
         return np.diag(self.gram_diagonal(weights))
 
+    def cross(self, other: Block, weights: Floats) -> Floats:
+        if not isinstance(other, Codes):
+            return super().cross(other, weights)
+        shape = (self.shape[1] + 1, other.shape[1] + 1)
+        pairs = self.codes * shape[1] + other.codes
+        sums = np.bincount(pairs, self._scaled(other._scaled(weights)), shape[0] * shape[1])
+        return sums.reshape(shape)[:-1, :-1].astype(np.float64, copy=False)
+
+    def disjoint_columns(self) -> Integers:
+        return np.arange(self.shape[1])
+
     def gram_diagonal(self, weights: Floats) -> Floats:
         return self.rmatmul(self._scaled(weights))
 
@@ -51,6 +62,8 @@ class Codes(Block):
         return Codes(self.codes[index], self.shape[1], values)
 
     def columns(self, index: Integers) -> "Codes":
+        if len(index) == self.shape[1]:
+            return self
         renumbered = np.full(self.shape[1] + 1, len(index))
         renumbered[index] = np.arange(len(index))
         return Codes(renumbered[self.codes], len(index), self.values)

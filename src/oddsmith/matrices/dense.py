@@ -58,6 +58,8 @@ class Dense(Block):
         return Dense(self.values[index], self.centers, self.dtype)
 
     def columns(self, index: Integers) -> "Dense":
+        if len(index) == self.shape[1]:
+            return self
         centers = None if self.centers is None else self.centers[index]
         return Dense(self.values[:, index], centers, self.dtype)
 

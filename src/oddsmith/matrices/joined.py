@@ -48,19 +48,25 @@ class SideBySide(Block):
                 gram[other_span, span] = gram[span, other_span].T
         return gram
 
+    def cross(self, other: Block, weights: Floats) -> Floats:
+        return np.concatenate([part.cross(other, weights) for part in self.parts])
+
+    def disjoint_columns(self) -> Integers:
+        return max((part.disjoint_columns() + span.start for part, span in self._spans), key=len)
+
     def gram_diagonal(self, weights: Floats) -> Floats:
         return np.concatenate([part.gram_diagonal(weights) for part in self.parts], axis=-1)
 
     def rows(self, index: Integers | slice) -> "SideBySide":
         return SideBySide([part.rows(index) for part in self.parts])
 
-    def columns(self, index: Integers) -> "SideBySide":
-        return SideBySide(
-            [
-                part.columns(index[(index >= span.start) & (index < span.stop)] - span.start)
-                for part, span in self._spans
-            ]
-        )
+    def columns(self, index: Integers) -> Block:
+        picks = [
+            (part, index[(index >= span.start) & (index < span.stop)] - span.start)
+            for part, span in self._spans
+        ]
+        parts = [part.columns(pick) for part, pick in picks if len(pick)]
+        return SideBySide(parts) if len(parts) > 1 else (parts or [self.parts[0].columns(index)])[0]
 
     def to_dense(self) -> Floats:
         return np.concatenate([part.to_dense() for part in self.parts], axis=1)
@@ -109,6 +115,12 @@ class WithIntercept(Block):
 
     def gram_diagonal(self, weights: Floats) -> Floats:
         return _led_by(weights.sum(axis=-1), self.features.gram_diagonal(weights))
+
+    def cross(self, other: Block, weights: Floats) -> Floats:
+        return np.concatenate([other.rmatmul(weights)[None], self.features.cross(other, weights)])
+
+    def disjoint_columns(self) -> Integers:
+        return self.features.disjoint_columns() + 1
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         total, (sums, squares) = weights.sum(axis=-1), self.features.moments(weights)

@@ -8,9 +8,11 @@ from oddsmith.arrays import Floats, Integers
 from oddsmith.families import SoftmaxCurvature
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Problem, row_curvature
-from oddsmith.solvers.quadratic import Quadratic, penalty_change
+from oddsmith.solvers.quadratic import Accuracy, Quadratic, penalty_change
+from oddsmith.threads import thread_map
 
-_MEMORY = 5
+_MEMORY = 4
+_TRUSTED_MOVE = 4.0
 _MAX_SWEEPS = 500
 
 
@@ -54,69 +56,79 @@ class ColumnQuadratic(Quadratic):
         curvature = row_curvature(problem.family, problem.at_hand, point.coefficients)
 
         def moments(weights: Floats) -> Floats:
-            result = np.empty((2, len(coordinates)))
-            column_moments(*self._data, self._places, np.atleast_2d(weights) / n_rows, *result)
-            return result
+            result = np.empty((len(coordinates), 3))
+            middle = len(coordinates) // 2
+            thread_map(
+                lambda half: column_moments(*self._data, self._places[half], weights, result[half]),
+                [slice(middle), slice(middle, None)],
+            )
+            return result.T
 
-        squares, sums = moments(curvature.diagonal)
+        self._own = np.atleast_2d(curvature.diagonal) / n_rows
+        sums, squares, largest = moments(self._own)
+        self._shares: Floats | None = None
+        among, links = np.full((count, count), self._own.sum()), sums[:, None][:, :count]
         if isinstance(curvature, SoftmaxCurvature):
-            self._own = curvature.weighted / n_rows
-            self._shared: Floats | None = np.sqrt(self._own * curvature.probabilities)
-            among, links = np.empty((count, count)), np.empty((len(sums), count))
+            self._shares = np.array([curvature.probabilities, curvature.complements])
+            links = np.empty((len(sums), count))
             for position in range(count):
-                weights = -curvature.weighted * curvature.probabilities[position]
-                weights[position] = curvature.diagonal[position]
-                among[position], links[:, position] = weights.mean(axis=1), moments(weights)[1]
-            self._link(among, links)
-        else:
-            self._own, self._shared = curvature.diagonal[None] / n_rows, None
-            self._link(np.full((count, count), self._own.sum()), sums[:, None][:, :count])
+                weights = curvature.weighted * (curvature.probabilities[position] / -n_rows)
+                weights[position] = self._own[position]
+                among[position], links[:, position] = weights.sum(axis=1), moments(weights)[0]
+        self._link(among, links)
         self._curvatures = np.maximum(
             squares - np.vecdot(self._links, self._links), 1e-12 * squares
         )
+        self._radii = _TRUSTED_MOVE / np.sqrt(largest)
 
-    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, share: float) -> bool:
+    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
         from oddsmith.solvers.kernels import sweep_columns
 
-        n_means = 0 if self._shared is None else self._own.shape[1]
-        edges = np.cumsum([len(values), self._own.size, n_means, self._links.shape[1]])
-        state = np.zeros(edges[-1])
-        start = values.copy()
-
-        def views(state: Floats) -> list[Floats]:
-            parts = np.split(state, edges[:-1])
-            return [parts[0], parts[1].reshape(self._own.shape), *parts[2:]]
-
-        def model(state: Floats) -> float:
-            end, moves, means, links = views(state)
-            square = np.vdot(moves * self._own, moves) - means.dot(means) - links.dot(links)
-            return float(slopes.dot(end - start) + square / 2) + penalty_change(start, end, terms)
-
-        current = views(state)
-        current[0][:] = start
-        fixed = (self._own, self._shared, self._links, self._curvatures, slopes, terms)
-        everything = np.arange(len(values))
+        start, count = values.copy(), len(values)
+        # A rare column whose rows are saturated has almost no curvature to hold it back.
+        radii = np.maximum(self._radii, np.abs(start))
+        terms[:, 2] = np.maximum(terms[:, 2], start - radii)
+        terms[:, 3] = np.minimum(terms[:, 3], start + radii)
+        state = np.zeros(count + self._own.size + self._links.shape[1])
+        state[:count] = start
+        ends, changes, link_moves = np.split(state, [count, count + self._own.size])
+        current = (ends, changes.reshape(self._own.shape), link_moves)
+        fixed = (self._own, self._shares, self._links, self._curvatures, slopes, terms)
         past = np.empty((_MEMORY + 1, len(state)))
-        solved, total = False, 0.0
+        order, total, previous = np.arange(count), 0.0, np.inf
         for sweep in range(_MAX_SWEEPS):
             turn = sweep % (_MEMORY + 1)
-            order = np.flatnonzero(current[0]) if turn else everything
+            is_full = not turn or total < 3 * previous
+            order = np.arange(count) if is_full else np.flatnonzero(ends)
             gain = sweep_columns(*self._data, self._places, order, *fixed, *current)
             total += gain
-            if solved := gain <= 0.1 * max(share, 1e-3) ** 2 * total:
+            # Moves fall off about geometrically, and add up in length rather than in square.
+            pace = min(np.sqrt(gain / previous) if sweep else 1.0, 0.9)
+            left = float(np.sqrt(gain / total) * max(pace / (1 - pace), 1) / 2) if gain else 0.0
+            if left <= accuracy(total):
                 break
-            past[turn] = state
+            past[turn], previous = state, gain
             if turn == _MEMORY:
-                guess = _extrapolated(past, len(values), self._curvatures)
-                ends = guess[: len(values)]
-                if (
-                    (ends >= terms[:, 2]).all()
-                    and (ends <= terms[:, 3]).all()
-                    and model(guess) < model(state)
-                ):
+                guess = _extrapolated(past, count, self._curvatures)
+                if self._is_better(guess, state, start, slopes, terms):
                     state[:] = guess
-        values[:] = current[0]
-        return solved
+        values[:] = ends
+        return left if (np.abs(ends - start) < 0.999 * radii).all() or not left else max(left, 1.0)
+
+    def _is_better(
+        self, guess: Floats, state: Floats, start: Floats, slopes: Floats, terms: Floats
+    ) -> bool:
+        count = len(start)
+
+        def model(state: Floats) -> float:
+            ends, changes, links = np.split(state, [count, count + self._own.size])
+            own = self._own if self._shares is None else self._own / self._shares[1]
+            # Residual changes sum to zero over classes, so this is the quadratic form.
+            square = changes.dot(changes / (own.ravel() + 1e-300)) - links.dot(links)
+            return float(slopes.dot(ends - start) + square / 2) + penalty_change(start, ends, terms)
+
+        feasible = (guess[:count] >= terms[:, 2]) & (guess[:count] <= terms[:, 3])
+        return bool(feasible.all()) and model(guess) < model(state)
 
 
 def _extrapolated(past: Floats, count: int, curvatures: Floats) -> Floats:

@@ -108,6 +108,12 @@ def descend(
     return Solution(point.coefficients, record)
 
 
+def forcing(move: float, tolerance: float) -> float:
+    """The share of its error that an inner solve may leave, if it moves a typical score so far."""
+    finishing = tolerance / (move + 1e-300) - move
+    return min(finishing if finishing > move else sqrt(move), 0.6)
+
+
 def _allowed_reach(inexactness: float, worst: float) -> float:
     """The reach r at which the error left, r * (inexactness + r), is `worst`."""
     return min(2 * worst / (inexactness + sqrt(inexactness**2 + 4 * worst)), _LOCAL_REACH)

@@ -5,7 +5,7 @@ Columns are compressed; with `indices` None they are dense, and Numba drops the 
 """
 
 from oddsmith.arrays import Floats, Integers
-from oddsmith.jit import compiled
+from oddsmith.jit import compiled, vectorized
 
 
 @compiled
@@ -48,6 +48,14 @@ def sweep_gram(
     return False
 
 
+@vectorized
+def _dense_dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for at in range(len(left)):
+        total += left[at] * right[at]
+    return total
+
+
 @compiled
 def column_moments(
     starts: Integers,
@@ -55,20 +63,20 @@ def column_moments(
     data: Floats,
     places: Integers,
     weights: Floats,
-    squares: Floats,
-    sums: Floats,
+    out: Floats,
 ) -> None:
-    """For each place (class, column), the sums of `weights[class]` times x squared and times x."""
+    """For each place (class, column): the sums of x and of its square, times `weights[class]`,
+    and the largest square."""
     for at in range(len(places)):
         weight = weights[places[at, 0]]
         start, stop = starts[places[at, 1]], starts[places[at, 1] + 1]
-        square = total = 0.0
+        total = square = largest = 0.0
         for entry in range(start, stop):
-            row = entry - start if indices is None else indices[entry]
-            product = data[entry] * weight[row]
+            product = data[entry] * weight[entry - start if indices is None else indices[entry]]
             total += product
             square += product * data[entry]
-        squares[at], sums[at] = square, total
+            largest = max(largest, data[entry] * data[entry])
+        out[at, 0], out[at, 1], out[at, 2] = total, square, largest
 
 
 @compiled
@@ -79,45 +87,51 @@ def sweep_columns(
     places: Integers,
     order: Integers,
     own: Floats,
-    shared: Floats | None,
+    shares: Floats | None,
     links: Floats,
     curvatures: Floats,
     slopes: Floats,
     terms: Floats,
     values: Floats,
-    moves: Floats,
-    mean_moves: Floats,
+    changes: Floats,
     link_moves: Floats,
 ) -> float:
-    """One sweep over the coordinates in `order`; returns the sum of their squared moves.
+    """One sweep over the coordinates in `order`, class by class; gives their summed squared moves.
 
-    A row's curvature is `diag(own) - outer(shared, shared)`, and the intercepts' response takes
-    `links @ links.T` from the Hessian. `moves` are the changes in the scores so far, and
-    `mean_moves` and `link_moves` their products with `shared` and `links`.
+    `changes` are those of the residuals so far. A move of one class's score changes its own
+    residual by `own`, and takes that amount from the other classes in proportion to `shares`.
+    The intercepts' response takes `links @ links.T` from the Hessian, through `link_moves`.
     """
-    gain = 0.0
-    for at in order:
-        weight, moved = own[places[at, 0]], moves[places[at, 0]]
-        start, stop = starts[places[at, 1]], starts[places[at, 1] + 1]
-        slope = slopes[at]
-        for entry in range(start, stop):
-            row = entry - start if indices is None else indices[entry]
-            change = weight[row] * moved[row]
-            if shared is not None:
-                change -= shared[places[at, 0], row] * mean_moves[row]
-            slope += data[entry] * change
-        for link in range(len(link_moves)):
-            slope -= links[at, link] * link_moves[link]
-        best = _best(values[at], slope, curvatures[at], terms, at)
-        move = best - values[at]
-        if move != 0:
+    gain, position = 0.0, 0
+    for label in range(len(own)):
+        weight, changed = own[label], changes[label]
+        before = changed if shares is None else changed.copy()
+        while position < len(order) and places[order[position], 0] == label:
+            at = order[position]
+            position += 1
+            start, stop = starts[places[at, 1]], starts[places[at, 1] + 1]
+            slope = slopes[at] - _dense_dot(links[at], link_moves)
+            if indices is None:
+                slope += _dense_dot(data[start:stop], changed)
+            else:
+                for entry in range(start, stop):
+                    slope += data[entry] * changed[indices[entry]]
+            best = _best(values[at], slope, curvatures[at], terms, at)
+            move = best - values[at]
+            if move == 0:
+                continue
             values[at] = best
             gain += move * move * (curvatures[at] + terms[at, 1])
             for link in range(len(link_moves)):
                 link_moves[link] += move * links[at, link]
             for entry in range(start, stop):
                 row = entry - start if indices is None else indices[entry]
-                moved[row] += move * data[entry]
-                if shared is not None:
-                    mean_moves[row] += move * data[entry] * shared[places[at, 0], row]
+                changed[row] += move * data[entry] * weight[row]
+        if shares is not None:
+            for row in range(len(changed)):
+                before[row] = (changed[row] - before[row]) / shares[1, label, row]
+            for other in range(len(own)):
+                if other != label:
+                    for row in range(len(changed)):
+                        changes[other, row] -= before[row] * shares[0, other, row]
     return gain

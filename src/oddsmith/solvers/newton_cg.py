@@ -5,7 +5,8 @@ from math import inf, sqrt
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.solvers.descent import Direction, Step
+from oddsmith.solvers.arrow import arrow
+from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.preconditioners import Rows, centered_diagonal, diagonal, hessian_times
@@ -49,6 +50,8 @@ class NewtonCg(Direction):
         return self._solve(objective, point, point.curvature, self._precondition)
 
     def _preconditioner(self, objective: Objective, rows: Rows) -> Solve:
+        if (solve := arrow(objective, rows)) is not None:
+            return solve
         if self._axes is None:
             variances, means = centered_diagonal(objective, rows)
             whole, width = objective.problem.source.whole, objective.problem.source.n_columns
@@ -93,14 +96,12 @@ class NewtonCg(Direction):
             preconditioned = precondition(residual)
             previous, size = size, float(np.vdot(residual, preconditioned))
             left = 1.5 * sqrt(max(size, 0) / first)
-            if left <= self._forcing(sqrt(gained / point.loss)) or self._products > self._budget:
+            if (
+                left <= forcing(sqrt(gained / point.loss), self._tolerance)
+                or self._products > self._budget
+            ):
                 break
             search *= size / previous
             search += preconditioned
         self._moves.append(sqrt(gained / point.loss))
         return Step(step, left)
-
-    def _forcing(self, move: float) -> float:
-        """The share of the error to leave, for a step that moves a typical score by `move`."""
-        finishing = self._tolerance / (move + 1e-300) - move
-        return min(finishing if finishing > move else sqrt(move), 0.6)

@@ -71,7 +71,6 @@ def _sparse_path(
 ) -> list[Solution]:
     """Fit some penalties on a screened set of columns, then verify them against all in one pass."""
     tolerance = options.tolerance or (TIGHT if is_small(problem) else WIDE)
-    tame = tolerance > 1e-6 and _is_tame(problem)
     solutions: list[Solution] = []
 
     def follow(columns: Integers | None, stop: int) -> Iterator[Solution]:
@@ -79,7 +78,9 @@ def _sparse_path(
         part = problem if columns is None else problem.columns(index)
         penalty = unit.columns(index)
         redundant = tuple(index.searchsorted(null.redundant).tolist())
-        direction = ProximalNewton(tolerance, tame)
+        direction = ProximalNewton(
+            tolerance, tolerance > 1e-6 and not is_small(part) and _is_tame(part)
+        )
         past = [solution.coefficients[..., index] for solution in solutions[-3:] or [null]]
         for position in range(len(solutions), stop):
             progress.note("path", "penalty {} of {}", position + 1, len(strengths))
@@ -123,17 +124,17 @@ def _urgency(unit: Penalty, coefficients: Floats, gradient: Floats) -> Floats:
 def _gradients(problem: Problem, points: Sequence[Floats]) -> Floats:
     """The mean loss's gradient at each of several points, from one pass."""
     stacked, family = np.array(points), problem.family
+    flat = stacked.reshape(-1, stacked.shape[-1])
+    used = np.flatnonzero(flat.any(axis=0))
 
     def visit(batch: Batch) -> Floats:
         matrix = batch.matrix.loaded()
-        scores = matrix.matmul(stacked.reshape(-1, stacked.shape[-1]))
-        scores = scores.reshape(*stacked.shape[:-1], -1) + (
-            0 if batch.offset is None else batch.offset
-        )
+        scores = matrix.columns(used).matmul(flat[:, used]).reshape(*stacked.shape[:-1], -1)
+        scores += 0 if batch.offset is None else batch.offset
         residuals = [family.evaluate(one, batch.labels, batch.weights).residuals for one in scores]
-        return matrix.rmatmul(np.reshape(residuals, (-1, len(batch.labels)))).reshape(stacked.shape)
+        return matrix.rmatmul(np.reshape(residuals, (len(flat), -1)) / problem.source.n_rows)
 
-    return problem.source.resplit(1 << 22).map_reduce(visit) / problem.source.n_rows
+    return problem.source.resplit(1 << 22).map_reduce(visit).reshape(stacked.shape)
 
 
 def _extrapolated(past: list[Floats], strengths: Floats, penalty: Penalty) -> Floats:

@@ -39,11 +39,13 @@ class Penalty(NamedTuple):
         """The change in the L1 part over `step`, without the rounding of two large sums."""
         if self.l1 is None:
             return 0.0
+        changed = np.flatnonzero(step)
+        coefficients, step = coefficients.take(changed), step.take(changed)
         moved = coefficients + step
         changes = np.where(
             moved * coefficients > 0, np.sign(moved) * step, np.abs(moved) - np.abs(coefficients)
         )
-        return float(changes.dot(self.l1).sum())
+        return float(changes.dot(self.l1.take(changed, mode="wrap")))
 
     def clip(self, coefficients: Floats) -> Floats:
         return coefficients if self.bounds is None else coefficients.clip(*self.bounds)

@@ -6,15 +6,15 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.column_quadratic import ColumnQuadratic, Columns
-from oddsmith.solvers.descent import Direction, Step
+from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
 
 GRAM_LIMIT = 5000
 _EXACT_WORK = 3e7
-_SLOW_PACE = 0.2
-_MAX_DRIFT = 2.0
+_TYPICAL_DRIFT = 0.2
+_WORST_DRIFT = 4.0
 
 
 class ProximalNewton(Direction):
@@ -31,7 +31,6 @@ class ProximalNewton(Direction):
         self._tame = tame
         self._gram: GramQuadratic | None = None
         self._columns: Columns | None = None
-        self._model: Quadratic | None = None
         self._last: tuple[Objective, Floats, Floats] | None = None
         self._move = inf
         self._is_stale = False
@@ -42,40 +41,39 @@ class ProximalNewton(Direction):
         gram, last = self._gram, self._last
         if last is None or last[0] is not objective:
             self._move = inf
-        exact = _gram_work(objective.problem, wanted) <= _EXACT_WORK and self._tolerance < 1e-6
-        reused = (
-            not (exact or self._is_stale) and gram is not None and _holds(gram.coordinates, needed)
-        )
-        if reused and gram is not None and last is not None:
-            gram.learn(point.coefficients - last[1], loss_gradient - last[2])
-            self._model = gram
-        else:
-            self._model = self._build(objective, point, needed, wanted, exact)
         self._last = objective, point.coefficients, loss_gradient
-        share = 0.0 if exact else 0.05 if complete else 0.3
-        vector, solved = self._model.step(objective, point, share)
+        exact = self._tolerance < 1e-6 and _gram_work(objective.problem, wanted) <= _EXACT_WORK
+        drift = inf
+        if gram and last and not (exact or self._is_stale) and _holds(gram.coordinates, needed):
+            drift = gram.drift(point)
+        model: Quadratic
+        if gram and last and drift <= _TYPICAL_DRIFT:
+            gram.learn(point.coefficients - last[1], loss_gradient - last[2])
+            model = gram
+        else:
+            model, drift = self._build(objective, point, wanted, exact), 0.0
+        vector, left = model.step(
+            objective, point, lambda square: forcing(sqrt(square / point.loss), self._tolerance)
+        )
         if vector.ndim > 1:
             vector = _balanced(objective, point.coefficients + vector) - point.coefficients
-        slope = np.vdot(point.gradient, vector) + objective.penalty.rough_change(
-            point.coefficients, vector
-        )
+        slope = np.vdot(point.gradient, vector)
+        slope += objective.penalty.rough_change(point.coefficients, vector)
         move = sqrt(abs(slope) / point.loss) + 1e-300
-        pace, self._move = move / self._move, move
-        self._is_stale = reused and pace > _SLOW_PACE
-        if not (complete and solved):
-            return Step(vector, 100.0)
-        return Step(vector, 0.0 if exact else max(2 * pace, 0.1) if pace else 0.2)
+        # An old Gram matrix is off by about half the drift, unless its steps show worse.
+        pace = max(drift / 2, 1.5 * move / self._move) if drift else 0.0
+        self._move, self._is_stale = move, pace > _TYPICAL_DRIFT
+        return Step(vector, left + pace if complete else 100.0)
 
     def _build(
-        self, objective: Objective, point: Point, needed: Integers, wanted: Integers, exact: bool
+        self, objective: Objective, point: Point, wanted: Integers, exact: bool
     ) -> Quadratic:
         problem = objective.problem
         if exact or _suits_gram(problem, wanted):
-            rounded = not exact and self._tame
-            self._gram = GramQuadratic(objective, point, wanted, rounded)
+            self._gram = GramQuadratic(objective, point, wanted, self._tolerance < 1e-6)
             return self._gram
         self._gram = None
-        columns = np.unique(wanted % problem.shape[-1])
+        columns = np.flatnonzero(np.bincount(wanted % problem.shape[-1]))
         if self._columns is None or not _holds(self._columns.held, columns):
             self._columns = Columns.of(problem, columns)
         return ColumnQuadratic(objective, point, wanted, self._columns)
@@ -83,14 +81,12 @@ class ProximalNewton(Direction):
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
         if self._tame:
             return min(self._move, allowed)
+        steps = [(step, allowed)]
         if self._gram is not None and self._gram.anchor is not point.coefficients:
-            drift = objective.problem.reach(
-                point.coefficients, self._gram.anchor - point.coefficients
-            )
-            if drift > _MAX_DRIFT:
-                self._is_stale = True
-                return inf
-        return super().reach(objective, point, step, allowed)
+            steps.append((self._gram.anchor - point.coefficients, _WORST_DRIFT))
+        reach, *drift = objective.problem.reaches(point.coefficients, steps)
+        self._is_stale |= max(drift, default=0.0) > _WORST_DRIFT
+        return inf if self._is_stale else reach
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         if self._tame or self._gram is None or self._tolerance > 1e-6:
@@ -103,23 +99,22 @@ def _working_set(objective: Objective, point: Point) -> tuple[Integers, Integers
     the first hold every coordinate that breaks its optimality condition."""
     problem, penalty, coefficients = objective.problem, objective.penalty, point.coefficients
     # An urgency above 1 means that a zero coefficient wants to move.
-    urgency = penalty.pulls(coefficients, point.gradient) / (
-        0.0 if penalty.l1 is None else penalty.l1
-    )
-    urgency[(coefficients != 0) | ~(urgency < 1e300)] = np.inf
+    urgency = penalty.pulls(coefficients, point.gradient)
+    urgency /= 0.0 if penalty.l1 is None else penalty.l1
+    urgency[(coefficients != 0) | np.isnan(urgency)] = np.inf
     urgency[..., [0] * problem.intercept + list(objective.redundant)] = -1
     urgency = urgency.ravel()
-    n_active = np.count_nonzero(urgency == np.inf)
-    n_needed = np.count_nonzero(urgency > 1)
-    room = 2 * n_active + 50
-    size = min(room, n_needed + n_needed // 4 + 20)
-    if 2 * size >= len(urgency) and len(urgency) <= 1000:
-        wanted = np.flatnonzero(urgency >= 0)
-        return np.flatnonzero(urgency > 1), wanted, True
-    wanted = np.flatnonzero(urgency > (1 if n_needed >= size else 0.5))
+    needed = np.flatnonzero(urgency > 1)
+    # A sparse column costs little, while each dense one costs a read of all the rows.
+    is_dense = problem.at_hand.matrix.is_dense
+    room = 2 * np.count_nonzero(urgency[needed] == np.inf) + (100 if is_dense else 3000)
+    size = min(room, len(needed) + len(needed) // 5 + 20)
+    if len(urgency) <= min(2 * size, 1000, problem.source.n_rows / 5):
+        return needed, np.flatnonzero(urgency >= 0), True
+    wanted = needed if len(needed) >= size else np.flatnonzero(urgency > 0.5)
     if len(wanted) > size:
         wanted = np.sort(wanted[np.argpartition(urgency[wanted], -size)[-size:]])
-    return wanted[urgency[wanted] > 1], wanted, bool(n_needed <= room)
+    return (needed, wanted, True) if len(needed) <= room else (wanted, wanted, False)
 
 
 def _holds(held: Integers, needed: Integers) -> bool:
@@ -142,7 +137,7 @@ def _suits_gram(problem: Problem, coordinates: Integers) -> bool:
                 f"allow {GRAM_LIMIT:,}; raise the penalty, or use l1_ratio=0"
             )
         return True
-    return width <= (1000 if source.whole.matrix.is_dense else 0)
+    return source.whole.matrix.is_dense and width <= max(800, min(source.n_rows // 2, 2500))
 
 
 def _balanced(objective: Objective, coefficients: Floats) -> Floats:

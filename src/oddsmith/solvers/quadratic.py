@@ -1,12 +1,16 @@
 """The quadratic model of the loss on a working set, held as a Gram matrix."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.factor import cholesky
 from oddsmith.solvers.objective import Objective, Point
+
+Accuracy = Callable[[float], float]
+"""From a step's squared length so far, to the share of its error that may be left."""
 
 _DAMPING = 1e-12
 _MAX_ROUNDS = 300
@@ -43,8 +47,8 @@ class Quadratic(ABC):
             self._whitener[kept] = axes * scales[:, None] / np.sqrt(np.maximum(sizes, _DAMPING))
         self._links = with_intercepts.dot(self._whitener)
 
-    def step(self, objective: Objective, point: Point, share: float) -> tuple[Floats, bool]:
-        """The step to the model's minimum, and whether it is within `share` of the true one."""
+    def step(self, objective: Objective, point: Point, accuracy: Accuracy) -> tuple[Floats, float]:
+        """The step to the model's minimum, and the share of it that may be missing."""
         penalty, columns = objective.penalty, self._columns
         terms = np.empty((len(columns), 4))
         terms[:, 0] = 0 if penalty.l1 is None else penalty.l1[columns]
@@ -55,15 +59,15 @@ class Quadratic(ABC):
         pull = point.gradient.take(self._intercepts).dot(self._whitener)
         slopes = point.gradient.take(self.coordinates) - terms[:, 1] * start - self._links.dot(pull)
         values = start.copy()
-        solved = self._minimize(values, slopes, terms, share)
+        left = self._minimize(values, slopes, terms, accuracy)
         step = np.zeros(point.coefficients.shape)
         step.put(self.coordinates, values - start)
         step.put(self._intercepts, -self._whitener.dot(pull + (values - start).dot(self._links)))
-        return step, solved
+        return step, left
 
     @abstractmethod
-    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, share: float) -> bool:
-        """Move `values`, at which the loss has `slopes`, to the minimum."""
+    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
+        """Move `values`, where the loss has `slopes`, to the minimum; gives the share left."""
 
 
 def penalty_change(before: Floats, after: Floats, terms: Floats) -> float:
@@ -77,18 +81,17 @@ class GramQuadratic(Quadratic):
     """For few coordinates. It can outlive its point, and learn from the steps taken since."""
 
     def __init__(
-        self, objective: Objective, point: Point, coordinates: Integers, rounded: bool
+        self, objective: Objective, point: Point, coordinates: Integers, exact: bool
     ) -> None:
         super().__init__(objective, coordinates)
         problem, width = objective.problem, objective.problem.shape[-1]
         self.anchor = point.coefficients
+        self._share = 0.0 if exact else 0.02
         self._all = np.concatenate([self._intercepts, coordinates])
         columns, positions = np.unique(self._all % width, return_inverse=True)
-        hessian = problem.hessian(self.anchor, rounded, None if len(columns) == width else columns)
+        hessian = problem.hessian(self.anchor, columns=columns)
         positions += self._all // width * len(columns)
-        self._hessian = hessian[np.ix_(positions, positions)] if problem.family.shape else hessian
-        if len(self._hessian) > len(positions):
-            self._hessian = hessian[np.ix_(positions, positions)]
+        self._hessian = hessian[positions][:, positions] if problem.family.shape else hessian
         self._eliminate()
 
     def _eliminate(self) -> None:
@@ -98,6 +101,11 @@ class GramQuadratic(Quadratic):
         # What is left of a constant column is rounding, of either sign.
         floor = 1e-14 * hessian.diagonal()[count:]
         np.fill_diagonal(self._gram, np.maximum(self._gram.diagonal(), floor))
+
+    def drift(self, point: Point) -> float:
+        """How far a typical score has moved since the Hessian was exact."""
+        move = (point.coefficients - self.anchor).take(self._all)
+        return float(np.sqrt(abs(move.dot(self._hessian.dot(move))) / point.loss))
 
     def learn(self, step: Floats, change: Floats) -> None:
         """The BFGS update for a `change` in the loss's gradient over `step`."""
@@ -116,23 +124,23 @@ class GramQuadratic(Quadratic):
             chosen &= np.isin(self.coordinates, objective.movable)
         return cholesky(self._gram[np.ix_(chosen, chosen)], 1e8) is not None
 
-    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, share: float) -> bool:
+    def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
         from oddsmith.solvers.kernels import sweep_gram
 
-        sweeps = 10 + len(values) // 4
+        sweeps, share = 10 + len(values) // 4, self._share
         settled = None
         for _ in range(_MAX_ROUNDS):
             if sweep_gram(self._gram, slopes, values, terms, sweeps, max(share, 1e-3)) and share:
-                return True
+                return share
             # Sweeps find the signs quickly and the values slowly, so the rest is a linear solve.
             inside = (values > terms[:, 2]) & (values < terms[:, 3])
             support = np.flatnonzero(inside & ((values != 0) | (terms[:, 0] == 0)))
             signs = np.sign(values) * (terms[:, 0] > 0) + 3 * inside
             if settled is not None and np.array_equal(signs, settled):
-                return True
+                return 0.0
             settled = signs if self._solve_support(values, slopes, terms, support) else None
             sweeps = 3
-        return False
+        return 100.0
 
     def _solve_support(
         self, values: Floats, slopes: Floats, terms: Floats, support: Integers

@@ -66,7 +66,7 @@ def plan(objective: Objective, options: Options) -> list[Stage]:
     if solver == "auto" and objective.penalty.is_smooth:
         return _smooth_plan(objective, options.tolerance)
     if solver in ("auto", "coordinate"):
-        if not small and n_unknowns(problem) > 1000:
+        if not small and n_unknowns(problem) > 500:
             tolerance = options.tolerance or WIDE
         audit = tolerance if objective.penalty.is_smooth else None
         return [
