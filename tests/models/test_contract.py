@@ -198,12 +198,24 @@ def test_prediction_errors(kind, method):
             predict(form([1.0, nan]))
         with pytest.raises(OverflowError, match="row 1"):
             predict(form([[0, 0], [1.7e308, 1.7e308]]))
+    offset = 0 if kind is od.LogisticRegressor else [0, 0]
     with pytest.raises(ValueError, match="offset"):
-        getattr(kind(penalty=0.1).fit(X, Y, offset=np.zeros(predict_shape(kind))), method)(X)
+        getattr(kind(penalty=0.1).fit(X, Y, offset=offset), method)(X)
 
 
-def predict_shape(kind):
-    return 4 if kind is od.LogisticRegressor else (4, 2)
+@pytest.mark.parametrize("kind", [od.SoftmaxRegressor, od.OneVsRest])
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a", nan, "b", "a"], "nan at index 1"),
+        (["a", "b", None, "a"], "None at index 2"),
+        ([0, 1, 2, nan], "nan at index 3"),
+        (["a"] * 4, "only one class, 'a'"),
+    ],
+)
+def test_bad_class_labels(kind, labels, message):
+    with pytest.raises(ValueError, match=message):
+        kind(penalty=0.1).fit(X, labels)
 
 
 def test_bad_values_outside_a_fit():

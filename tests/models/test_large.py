@@ -54,11 +54,15 @@ def test_a_few_rows_separate_tall_data():
     assert (caught.value.kind, caught.value.columns) == ("quasi", [3])
 
 
-@pytest.mark.parametrize("l1_ratio", [0.0, 0.9])
-def test_many_dense_classes(l1_ratio):
-    X, y = draw(1, 3000, 120, 8)
+@pytest.mark.parametrize(
+    ("l1_ratio", "shape", "solver"),
+    [(0.0, (3000, 250, 8), "newton-cg"), (0.9, (8000, 40, 4), "coordinate")],
+)
+def test_many_dense_classes(l1_ratio, shape, solver):
+    X, y = draw(1, *shape)
     model = od.SoftmaxRegressor(penalty=2e-3, l1_ratio=l1_ratio).fit(X, y)
     assert optimality_violation(model, X, y, 2e-3, l1_ratio) < 1e-5
+    assert solver in model.convergence_.solver
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -100,9 +101,11 @@ od.LogisticRegressor({penalty}, **endless).fit(X, y > 0)
             assert select.select([terminal], [], [], 30)[0], shown
             shown += os.read(terminal, 4096)
         child.send_signal(signal.SIGINT)
-        while child.poll() is None and select.select([terminal], [], [], 0.3)[0]:
-            shown += os.read(terminal, 4096)
-        assert child.wait(20) == -signal.SIGINT
+        give_up = time.monotonic() + 30
+        while child.poll() is None and time.monotonic() < give_up:
+            if select.select([terminal], [], [], 0.05)[0]:
+                shown += os.read(terminal, 4096)
+        assert child.poll() == -signal.SIGINT
         assert b"Fitting" in shown
     finally:
         child.kill()

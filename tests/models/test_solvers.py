@@ -200,5 +200,7 @@ def test_one_vs_rest_is_independent_binary_fits():
     multilabel = od.OneVsRest(penalty=0.01).fit(X, sparse.csr_array(indicators))
     assert_allclose(multilabel.predict_proba(X), expected)
     assert_array_equal(multilabel.predict(X, 0.3), expected >= 0.3)
+    weighted = od.OneVsRest(class_weight={0: 3}).fit(X, y)
+    assert_allclose(weighted.coef_, od.OneVsRest().fit(X, y, np.where(y == 0, 3, 1)).coef_)
     with pytest.raises(TypeError, match="models_"):
         od.evaluate_batch(labels, X, y)

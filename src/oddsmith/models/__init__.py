@@ -1,1 +1,1 @@
-"""The array estimators: check input, run a solver, and turn its status into a warning or an error."""
+"""The array estimators. They check input, and turn a solver's status into a warning or error."""

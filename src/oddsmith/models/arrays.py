@@ -40,7 +40,7 @@ def array_training(
     else:
         labels, known = targets.class_labels(y, n_rows, classes)
         classes = known.tolist()
-        _require_classes(classes)
+        require_classes(classes)
         if multiclass or len(classes) > 2:
             family = Softmax(len(classes))
         else:
@@ -57,7 +57,7 @@ def array_training(
     )
 
 
-def _require_classes(classes: list[Any]) -> None:
+def require_classes(classes: list[Any]) -> None:
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes[0]!r}; a fit needs at least two")
     if len(classes) > MAX_CLASSES:

@@ -52,10 +52,13 @@ def cross_validate(
     """The curve, and a start for the final fit: one fold's coefficients at the chosen penalty."""
     if training.source.whole is None and settings.scoring not in ("log_loss", "brier", "error"):
         raise ValueError(
-            f"scoring={settings.scoring!r} needs the rows in memory; use 'log_loss', 'brier' or 'error'"
+            f"scoring={settings.scoring!r} needs the rows in memory; "
+            "use 'log_loss', 'brier' or 'error'"
         )
     grid = penalty_grid(training, problem, unit, settings.penalties, every_scale=True)
-    options = settings.options()._replace(tolerance=settings.tol or WIDE)
+    options = settings.options()
+    if settings.tol is None and settings.solver not in ("sgd", "adam"):
+        options = options._replace(tolerance=WIDE)
     folds = make_folds(training, settings.cv, settings.seed)
     tested = training.class_weighted(settings.class_weight)
     starts: list[Floats] = []
@@ -144,5 +147,5 @@ def _total(scoring: Any, family: Family, scores: Floats, labels: Floats, weights
     if scoring == "roc_auc":
         from oddsmith.metrics import roc_auc
 
-        return (1 - roc_auc(labels, probabilities, sample_weight=weights)) * float(weights.sum())
+        return float((1 - roc_auc(labels, probabilities, sample_weight=weights)) * weights.sum())
     return float(scoring(labels, probabilities, weights) * weights.sum())

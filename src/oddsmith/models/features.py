@@ -32,7 +32,7 @@ def as_rows(X: Any, wanted: Names = None) -> tuple[Block, Names, bool]:
         if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
             return _sparse(X.reshape(1, -1) if X.ndim == 1 else X), None, X.ndim == 1
         if hasattr(X, "columns"):
-            X, names = _frame_values(X, wanted)
+            X, names = plain_frame(X, wanted) or _frame_values(X, wanted)
         elif wanted is not None and hasattr(X, "keys"):
             X = _named_row(X, wanted)
     values = _numbers(X)
@@ -41,6 +41,17 @@ def as_rows(X: Any, wanted: Names = None) -> tuple[Block, Names, bool]:
     if values.ndim == 2:
         return Dense(values), names, False
     return Dense(values.reshape(min(values.size, 1), values.size)), names, values.size > 0
+
+
+def plain_frame(X: Any, wanted: Names = None) -> tuple[Array, Names] | None:
+    """A pandas frame's values and names, if they are numbers that need no matching or casting."""
+    if "pandas" not in sys.modules or type(X) is not sys.modules["pandas"].DataFrame:
+        return None
+    names = X.columns.tolist()
+    if wanted not in (None, names) or {*map(type, names)} != {str} or len({*names}) < len(names):
+        return None
+    values = X.to_numpy()
+    return (values, names) if values.dtype.kind in "fiub" else None
 
 
 def _frame_values(X: Any, wanted: Names) -> tuple[Array, Names]:
@@ -80,7 +91,7 @@ def _require_names(found: Sequence[str], wanted: list[str]) -> None:
 
 def _numbers(X: Any) -> Array:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         values = np.asarray(X)
     except ValueError:

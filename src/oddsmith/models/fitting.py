@@ -73,7 +73,8 @@ def _firth(problem: Problem, unit: Penalty, settings: Settings) -> Solution:
         )
     if settings.solver not in ("auto", "newton"):
         raise ValueError(
-            f'solver={settings.solver!r} cannot serve penalty="firth"; use solver="auto" or solver="newton"'
+            f'solver={settings.solver!r} cannot serve penalty="firth"; '
+            'use solver="auto" or solver="newton"'
         )
     return fit_firth(problem, settings.options())
 

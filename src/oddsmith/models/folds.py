@@ -20,7 +20,7 @@ class Fold(NamedTuple):
 
 
 def make_folds(training: Training, cv: Any, seed: int) -> list[Fold]:
-    """`cv` is a count, a fold's label for each row, (train, test) pairs, or has a `split` method."""
+    """`cv` is a count, a fold's label for each row, (train, test) pairs, or a splitter."""
     if isinstance(cv, int | np.integer):
         return _stratified(training, int(cv), seed)
     rows = training.source.whole

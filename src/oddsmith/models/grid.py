@@ -32,7 +32,8 @@ def penalty_grid(
         valid = (grid >= 0) & (grid < np.inf)
         if grid.ndim != 1 or not grid.size or not valid.all():
             raise ValueError(
-                f"penalties is {penalties!r}; give a count, or a list of finite numbers, zero or more"
+                f"penalties is {penalties!r}; "
+                "give a count, or a list of finite numbers, zero or more"
             )
         return grid
     is_ridge = unit.l1 is None

@@ -59,7 +59,7 @@ class LinearModel(Configured):
 
     coef_: Floats
     intercept_: Any
-    penalty_: float | str | None
+    penalty_: float | str | Floats | None
     convergence_: Convergence | None
     cv_: "CrossValidation | None"
     redundant_: list[Any]

@@ -115,7 +115,7 @@ class LogisticRegressor(LinearModel):
         """1 where the probability is at least `threshold`, else 0."""
         require_threshold(threshold)
         decisions = self.predict_proba(x, offset) >= threshold
-        return int(decisions) if np.isscalar(decisions) else decisions.astype(np.int64)
+        return int(decisions) if isinstance(decisions, bool) else decisions.astype(np.int64)
 
     def _row_score(self, x: Any, offset: Any) -> float | None:
         """The score of one plain, valid row, with no machinery; otherwise None."""

@@ -1,5 +1,6 @@
 """Models for more than two classes: softmax, and one binary model for each class."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.typing import ArrayLike
 from oddsmith.arrays import Array, Floats
 from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.models import targets
-from oddsmith.models.arrays import array_training
+from oddsmith.models.arrays import array_training, require_classes
 from oddsmith.models.features import as_block
 from oddsmith.models.linear import LinearModel
 from oddsmith.models.logistic import LogisticRegressor, require_threshold
+from oddsmith.models.training import named_factors
 
 
 class SoftmaxRegressor(LinearModel):
@@ -98,7 +100,8 @@ class SoftmaxRegressor(LinearModel):
 class OneVsRest(LinearModel):
     """One independent binary fit for each class or label.
 
-    It takes the parameters of `LogisticRegressor`, which apply to each fit.
+    It takes the parameters of `LogisticRegressor`, which apply to each fit. A mapping for
+    `class_weight` names the labels in `y`: classes, or 0 and 1 for a multilabel target.
 
     Attributes
     ----------
@@ -106,6 +109,7 @@ class OneVsRest(LinearModel):
         The sorted labels, or the columns of a multilabel target.
     models_ : list of LogisticRegressor
     multilabel_ : bool
+    penalty_ : float or "firth"; under "cv", an array of length K
 
     Examples
     --------
@@ -130,11 +134,16 @@ class OneVsRest(LinearModel):
                 (given == 0) | (given == 1), given, "y", "a multilabel target holds 0 and 1"
             )
         else:
-            given, classes = targets.class_labels(given, block.shape[0])
+            given, classes = targets.class_labels(y, block.shape[0])
+            require_classes(classes.tolist())
         shifts = targets.offsets(offset, block.shape[0], classes.shape)
         parameters = self.get_params()
         if hasattr(self.cv, "__next__"):
             parameters["cv"] = list(self.cv)
+        if not multilabel and isinstance(self.class_weight, Mapping):
+            factors = named_factors(parameters.pop("class_weight"), classes.tolist())[given]
+            weights = targets.row_weights(sample_weight, len(given))
+            sample_weight = factors if weights is None else factors * weights
         models = []
         for position, label in enumerate(classes.tolist()):
             labels = given[:, position] if multilabel else given == position
@@ -148,6 +157,8 @@ class OneVsRest(LinearModel):
             np.array([m.intercept_ for m in models]), np.array([m.coef_ for m in models])
         )
         self.classes_, self.models_, self.multilabel_ = classes, models, multilabel
+        chosen = [model.penalty_ for model in models]
+        self.penalty_ = np.array(chosen) if self.penalty == "cv" else chosen[0]
         self.feature_names_in_, self.needs_offset_ = models[0].feature_names_in_, offset is not None
         return self
 

@@ -54,7 +54,12 @@ class StandardScaler:
             matrix = batch.matrix.shifted(center).loaded()
             return matrix.rmatmul(batch.labels), matrix.gram_diagonal(batch.labels)
 
-        first, second = source.map_reduce(moments)
+        with np.errstate(over="ignore"):
+            first, second = source.map_reduce(moments)
+        if np.isinf(second).any():
+            raise OverflowError(
+                f"the variance of column {second.argmax()} overflows; divide it by a power of ten"
+            )
         variance = second - first**2
         self.scale_ = np.sqrt(np.where(variance > 1e-13 * second, variance, 1.0))
         self.mean_, self.feature_names_in_ = center + first, names

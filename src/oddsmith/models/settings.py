@@ -134,6 +134,7 @@ def _per_column(name: str, given: Any, default: float, count: int, names: Names)
     values = np.asarray(given, dtype=np.float64)
     if values.shape not in ((), (count,)):
         raise ValueError(
-            f"{name} has shape {values.shape}; give one value, or one for each of the {count} columns"
+            f"{name} has shape {values.shape}; "
+            f"give one value, or one for each of the {count} columns"
         )
     return np.broadcast_to(values, count)

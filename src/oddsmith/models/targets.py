@@ -82,6 +82,9 @@ def class_labels(
 ) -> tuple[Integers, Array]:
     """Each row's position among the classes, which are as given or else sorted, and the classes."""
     labels = vector(y, "y", n_rows)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        # NumPy would turn a NaN among words into the class "nan".
+        labels = labels if {*map(type, y)} == {str} else vector(np.array(y, object), "y", n_rows)
     if labels.dtype.kind == "f":
         whole = np.isfinite(labels) & (
             (labels == np.floor(labels)) | (len(np.unique(labels[:200])) <= 20)

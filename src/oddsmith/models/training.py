@@ -69,22 +69,11 @@ class Training:
     def class_factors(self, class_weight: Mapping[Any, float] | str) -> Floats:
         """The weight that `class_weight` gives each class."""
         if isinstance(class_weight, Mapping):
-            if unknown := [label for label in class_weight if label not in self.classes]:
-                raise ValueError(
-                    f"class_weight names {listing(unknown)}, but the classes are {listing(self.classes)}"
-                )
-            factors = np.array(
-                [class_weight.get(label, 1.0) for label in self.classes], dtype=float
-            )
-            if not (valid := (factors > 0) & (factors < np.inf)).all():
-                raise ValueError(
-                    f"class_weight is {factors[valid.argmin()]} for class "
-                    f"{self.classes[valid.argmin()]!r}; every class needs a finite, positive weight"
-                )
-            return factors
+            return named_factors(class_weight, self.classes)
         if class_weight != "balanced":
             raise ValueError(
-                f'class_weight is {class_weight!r}; it must be "balanced" or a mapping from labels to weights'
+                f'class_weight is {class_weight!r}; it must be "balanced" or a mapping '
+                "from labels to weights"
             )
         family = self.family
         totals = self.source.map_reduce(
@@ -140,6 +129,22 @@ class Training:
                 f"solver={solution.convergence.solver!r} diverged: the objective rose instead of "
                 "falling; lower learning_rate, or leave it out to have it chosen"
             )
+
+
+def named_factors(class_weight: Mapping[Any, float], classes: Sequence[Any]) -> Floats:
+    """The weight of each class, which is 1 unless the mapping names it."""
+    if unknown := [label for label in class_weight if label not in classes]:
+        raise ValueError(
+            f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}"
+        )
+    factors = np.array([class_weight.get(label, 1.0) for label in classes], dtype=float)
+    if not (valid := (factors > 0) & (factors < np.inf)).all():
+        raise ValueError(
+            f"class_weight is {factors[valid.argmin()]} for class "
+            f"{classes[int(valid.argmin())]!r}; "
+            "every class needs a finite, positive weight"
+        )
+    return factors
 
 
 def warn_unless_converged(solutions: Sequence[Solution]) -> None:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from oddsmith.arrays import Array, Floats
 from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.models import targets
-from oddsmith.models.features import as_block
+from oddsmith.models.features import as_block, plain_frame
 from oddsmith.models.linear import linear_outputs
 from oddsmith.models.multiclass import normalized_sigmoid
 from oddsmith.models.settings import Settings, require_choice, require_number
@@ -85,7 +85,11 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
         coef = self._dense_coef()
         width = coef.shape[1]
-        if not (_is_plain(X) and X.shape[1] == width) or hasattr(self, "feature_names_in_"):
+        fitted = list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        values, names = plain_frame(X, fitted) or (X, None)
+        if _is_plain(values) and values.shape[1] == width and names == fitted:
+            X = values
+        else:
             X = validate_data(self, X, reset=False, **_CHECKS)
             if X.shape[1] != width:
                 raise ValueError(f"X has {X.shape[1]} features, but coef_ has {width}")
@@ -100,9 +104,14 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Array]:
         """The checked data and their classes. It records the columns, as scikit-learn expects."""
-        if _is_plain(X) and _are_plain_labels(y):
-            vars(self).pop("feature_names_in_", None)
-            self.n_features_in_ = X.shape[1]
+        values, names = plain_frame(X) or (X, None)
+        labels = y.to_numpy() if hasattr(y, "to_numpy") else y
+        if _is_plain(values) and _are_plain_labels(labels):
+            X, y, self.n_features_in_ = values, labels, values.shape[1]
+            if names is not None:
+                self.feature_names_in_ = np.array(names, dtype=object)
+            elif hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
         else:
             X, y = validate_data(self, X, y, **_CHECKS)
             if y.dtype.kind not in "iubU":
@@ -130,7 +139,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         return factors
 
     def _settings(self, l1_ratio: Any) -> Settings:
-        """Check the parameters that both estimators take. `penalty`, if set, decides the L1 share."""
+        """Check the parameters of both estimators. `penalty`, if set, decides the L1 share."""
         require_choice("penalty", self.penalty, ("l1", "l2", "elasticnet", None, "none", UNSET))
         require_choice("solver", self.solver, _SOLVERS)
         require_choice("multi_class", self.multi_class, ("auto", "ovr", "multinomial", UNSET))

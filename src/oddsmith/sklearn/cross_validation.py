@@ -221,7 +221,7 @@ class LogisticRegressionCV(Classifier):
 
         def score(coefficients: Floats) -> float:
             model._keep(coefficients, np.arange(rows.n_classes))
-            # The usual two are quicker here than through a scorer, and serve a fold that lacks a class.
+            # These two are quicker here than through a scorer, and serve a fold without a class.
             if self.scoring in (None, "warn", "accuracy"):
                 return float(np.average(model.predict(rows.X) == rows.codes, weights=weights))
             if self.scoring == "neg_log_loss":
@@ -232,7 +232,7 @@ class LogisticRegressionCV(Classifier):
         return [score(coefficients) for coefficients in path]
 
     def _repeat_for_classes(self) -> None:
-        """The shapes of scikit-learn up to 1.9: an entry for each class, and alphas before ratios."""
+        """The shapes up to scikit-learn 1.9: an entry for each class, and alphas before ratios."""
         labels = self.classes_[-len(self.coef_) :]
         unmixed = _LEGACY_BY_DEFAULT and (self.l1_ratios is None or self.penalty in ("l1", "l2"))
 
