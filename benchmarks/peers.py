@@ -153,7 +153,9 @@ def glum_standard_errors(w, solver, tolerance):
     def call():
         return np.sqrt(np.diag(model.fit(w.X, w.y).covariance_matrix(w.X, w.y, dispersion=1)))
 
-    return call, lambda errors: accuracy.of_fit(w, model.intercept_, model.coef_, errors)
+    # glum scales the covariance by n / (n - k), which the others do not.
+    scale = np.sqrt(1 - (w.X.shape[1] + 1) / len(w.y))
+    return call, lambda errors: accuracy.of_fit(w, model.intercept_, model.coef_, scale * errors)
 
 
 def skglm(w, _, tolerance):
