@@ -204,7 +204,8 @@ def _adelie_path(w, solver, tolerance, penalties, weights=None):
         alpha=w.l1_ratio,
         lmda_path=penalties,
         tol=tolerance,
-        irls_tol=max(tolerance, 1e-7),
+        # Its multinomial outer loop converges slowly, so the default would stop it short.
+        irls_tol=max(tolerance, 1e-7) if w.classes == 2 else tolerance,
         max_iters=100 * ITERATIONS,
         n_threads=threads,
         early_exit=False,

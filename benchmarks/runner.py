@@ -16,7 +16,9 @@ from .inputs import SCHEDULER_VARIABLE
 from .workload import BUILD, ROOT, Workload
 
 TIMEOUT_VARIABLE = "OPENBLAS_THREAD_TIMEOUT"
-UNSET_VARIABLES = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", TIMEOUT_VARIABLE}
+# These hold BLAS to older instructions, or make every new process compile its imports again.
+UNSET_VARIABLES = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"}
+UNSET_VARIABLES |= {TIMEOUT_VARIABLE}
 CONTENDING = 1.3  # peers this near the best are timed under the other BLAS setting too
 
 

@@ -39,7 +39,7 @@ SOFTMAX = ours.fit, (CG, LBFGS, CHOLESKY), _tight(CG, 1e-9)
 SPARSE = ours.fit, (CG, DUAL, PRIMAL, LBFGS), _tight(CG)
 SPARSE_LASSO = ours.fit, (NEW_GLMNET, SKGLM, CD), _tight(NEW_GLMNET, 1e-8)
 DENSE_LASSO = ours.fit, (CD_GRAM, GLUM_CD, CD, SKGLM, *ADELIE), _tight(CD_GRAM)
-SOFTMAX_LASSO = ours.fit, (*ADELIE, CD, CD_GRAM, SAGA), _tight(ADELIE[0], 1e-15)
+SOFTMAX_LASSO = ours.fit, (CD_GRAM, CD, *ADELIE, SAGA), _tight(CD_GRAM)
 _sklearn_path = partial(_each, "scikit-learn", peers.sklearn_path, 1e-3)
 WIDE_PATH = ours.path, (*ADELIE, *_sklearn_path("newton-cd")), _tight(ADELIE[0], 1e-15)
 TALL_PATH = (
@@ -79,7 +79,7 @@ _firthmodels = _each("firthmodels", peers.firthmodels, 1e-1, "numba", "numpy", c
 FIRTH = ours.firth, _firthmodels, _tight(_firthmodels[0], 1e-7)
 _script = Contender("pandas + statsmodels", peers.statsmodels_script, "newton", 1e-1)
 COMMAND = ours.command, (_script,), _tight(_script, 1e-8)
-_dask_ml = partial(_each, "dask-ml", peers.dask_ml)
+_dask_ml = partial(_each, "dask-ml", peers.dask_ml, compiles=True)  # the workers import it
 # Its L-BFGS tolerance applies to the gradient of the summed loss, so it starts far higher.
 DASK = ours.fit, _dask_ml(1e3, "lbfgs") + _dask_ml(1e-1, "newton", "admm"), EXACT
 COLD = ours.cold, (replace(LBFGS, prepare=peers.sklearn_cold),), EXACT
