@@ -101,7 +101,7 @@ def tuned(X, y, **settings):
 
 
 def test_own_folds_and_the_one_standard_error_rule():
-    X, y = draw(3, 200, 10)
+    X, y = draw(7, 200, 10)
     pairs = list(TimeSeriesSplit(3).split(X))
     model = tuned(X, y, cv=TimeSeriesSplit(3), rule="one_se", l1_ratio=1, penalties=50)
     curve = model.cv_

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from cases import draw, optimality_violation
@@ -29,7 +30,7 @@ EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
 SAGA = {"solver": "saga", "tol": 1e-10, "max_iter": 100_000, "random_state": 0}
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:The least pop")
 @pytest.mark.parametrize("model", [LogisticRegression(), LogisticRegressionCV()], ids=repr)
 def test_scikit_learns_own_checks(model):
     results = check_estimator(model, on_fail=None)
@@ -179,6 +180,19 @@ def test_coefficients_set_by_hand(coef, intercept):
 def test_bad_parameters(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*draw(6, 40, 2))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_column_names_are_checked_as_scikit_learn_does(frame):
+    X, y = draw(8, 40, 2)
+    table = frame({"a": X[:, 0], "b": X[:, 1]})
+    model = LogisticRegression().fit(table, pl.Series(y))
+    assert_array_equal(model.feature_names_in_, np.array(["a", "b"], object), strict=True)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table[["b", "a"]])
+    with pytest.warns(UserWarning, match="valid feature names"):
+        assert_allclose(model.predict_proba(X), model.predict_proba(table))
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
 def test_inside_scikit_learns_tools():

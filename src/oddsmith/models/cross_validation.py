@@ -11,12 +11,11 @@ from oddsmith.arrays import Floats
 from oddsmith.families import Family
 from oddsmith.functions import sigmoid, softmax
 from oddsmith.models.folds import Fold, make_folds
-from oddsmith.models.grid import fit_grid, penalty_grid
+from oddsmith.models.grid import fit_grid, fold_options, penalty_grid
 from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
-from oddsmith.solvers.routes import WIDE
 from oddsmith.sources import Batch, Source
 from oddsmith.threads import serial_blas, thread_map
 
@@ -56,9 +55,7 @@ def cross_validate(
             "use 'log_loss', 'brier' or 'error'"
         )
     grid = penalty_grid(training, problem, unit, settings.penalties, every_scale=True)
-    options = settings.options()
-    if settings.tol is None and settings.solver not in ("sgd", "adam"):
-        options = options._replace(tolerance=WIDE)
+    options = fold_options(problem, settings)
     folds = make_folds(training, settings.cv, settings.seed)
     tested = training.class_weighted(settings.class_weight)
     starts: list[Floats] = []

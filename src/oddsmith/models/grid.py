@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training, column_spreads, warn_unless_converged
 from oddsmith.solvers.path import largest_strength, null_solution, solve_path
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution, Status
-from oddsmith.solvers.routes import Options
+from oddsmith.solvers.routes import WIDE, Options, is_small
 from oddsmith.threads import serial_blas
+
+_SMALL_FOLD_TOLERANCE = 2e-6
 
 
 def penalty_grid(
@@ -64,6 +67,14 @@ def _negligible_strength(problem: Problem, unit: Penalty) -> float:
     felt, weights = (1e-4 * spreads**2, unit.l2) if unit.l1 is None else (1e-3 * spreads, unit.l1)
     shrunk = (felt > 0) & (weights > 0)
     return float((felt[shrunk] / weights[shrunk]).min(initial=np.inf))
+
+
+def fold_options(problem: Problem, settings: Settings) -> Options:
+    """A fit that only ranks penalties needs fewer digits than the one that is reported."""
+    options = settings.options()
+    if settings.tol is not None or settings.solver in ("sgd", "adam"):
+        return options
+    return options._replace(tolerance=_SMALL_FOLD_TOLERANCE if is_small(problem) else WIDE)
 
 
 def fit_grid(

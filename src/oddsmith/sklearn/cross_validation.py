@@ -1,6 +1,5 @@
 """scikit-learn's `LogisticRegressionCV`."""
 
-from dataclasses import replace
 from inspect import signature
 from numbers import Integral
 from typing import Any, Self
@@ -17,7 +16,6 @@ from oddsmith.models.settings import Settings
 from oddsmith.sklearn.classifier import UNSET, Classifier
 from oddsmith.sklearn.fitting import Rows, fit_alphas
 from oddsmith.sklearn.logistic import LogisticRegression
-from oddsmith.solvers.routes import WIDE
 
 _LEGACY_BY_DEFAULT = sklearn.__version__.startswith("1.9.")
 
@@ -204,7 +202,6 @@ class LogisticRegressionCV(Classifier):
             fitted, tested = rows.take(train), rows.take(test)
             metadata = {k: np.asarray(v)[test] for k, v in for_scorer.items() if v is not None}
             for settings in mixes:
-                settings = replace(settings, tol=settings.tol or (WIDE if self.refit else None))
                 path, iterations = fit_alphas(fitted, alphas, settings, self.multi_class)
                 results.append((path, iterations, self._held_out(path, tested, metadata)))
         paths, counts, scores = (

@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats, Integers
 from oddsmith.errors import ConvergenceWarning, SeparationError, warn
 from oddsmith.models.arrays import array_training
 from oddsmith.models.fitting import fit_training, reported
-from oddsmith.models.grid import fit_grid
+from oddsmith.models.grid import fit_grid, fold_options
 from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training
 
@@ -104,7 +104,7 @@ def _path(
         unit = training.unit_penalty(problem, settings)
         points = [
             (reported(problem, unit, True, fit.coefficients), fit.convergence.iterations)
-            for fit in fit_grid(training, problem, unit, positive, settings.options())
+            for fit in fit_grid(training, problem, unit, positive, fold_options(problem, settings))
         ]
     for place in np.flatnonzero(strengths == 0):
         points.insert(place, _point(training, replace(settings, penalty=0.0), None))
