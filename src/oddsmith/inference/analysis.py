@@ -18,10 +18,9 @@ from oddsmith.inference.frames import Columns
 from oddsmith.inference.influence import influence
 from oddsmith.inference.likelihood import Likelihood, Statistics
 from oddsmith.inference.profile import Profiler
-from oddsmith.inference.robust import POWERS, Clusters, cluster_factor, robust_factor
+from oddsmith.inference.robust import POWERS, Clusters, cluster_codes, cluster_factor, robust_factor
 from oddsmith.models.fitting import Fit
 from oddsmith.models.settings import Settings
-from oddsmith.models.targets import vector
 from oddsmith.models.training import Training
 from oddsmith.solvers.routes import HESSIAN_LIMIT, n_unknowns
 from oddsmith.sources import Batch, Parts, Source
@@ -35,6 +34,11 @@ Groups = Mapping[str, Sequence[int]]
 
 _PROFILE_WORK = 1e10
 _NEARLY_SEPARATED = 0.2
+_WEIGHTING = {
+    "none": None,
+    "frequency": "The weights are whole numbers, and count as repeated rows.",
+    "sampling": "Fractional weights and class weights count as sampling weights.",
+}
 
 
 def _numerical(method: Callable[P, R]) -> Callable[P, R]:
@@ -154,7 +158,7 @@ class Inference:
         """The problem's rows, with their clusters as groups."""
         problem, scale = self.fit.problem, self.likelihood.scale
         if not isinstance(cluster, Clusters):
-            codes = _cluster_codes(cluster, problem.source.n_rows, self.training.kept)
+            codes = cluster_codes(cluster, problem.source.n_rows, self.training.kept)
             return problem.source.map(
                 lambda batch: batch._replace(groups=codes[batch.start :][: len(batch.labels)])
             )
@@ -299,7 +303,7 @@ class Inference:
             notes.append(f"Standard errors are {errors}. {self._methods(rows, interval, kind)}")
         if redundant := [self.terms[column] for column in self.fit.solution.redundant]:
             notes.append(
-                f"Not estimable, being constant or determined by earlier terms: {listing(redundant)}."
+                f"Not estimable (constant, or determined by earlier terms): {listing(redundant)}."
             )
         if not self.fit.solution.convergence.converged:
             notes.append("The fit did not converge, so every figure is approximate.")
@@ -319,25 +323,3 @@ class Inference:
             f'nearly separated terms ({chosen}), and are otherwise Wald\'s; interval="profile" '
             "profiles every term."
         )
-
-
-_WEIGHTING = {
-    "none": None,
-    "frequency": "The weights are whole numbers, and count as repeated rows.",
-    "sampling": "Fractional weights and class weights count as sampling weights.",
-}
-
-
-def _cluster_codes(cluster: Any, n_rows: int, kept: Any) -> Integers:
-    labels = vector(cluster, "cluster", n_rows if kept is None else len(kept))
-    if labels.dtype.kind == "O":
-        missing = np.array([not isinstance(v, str) and str(v) in _MISSING for v in labels])
-        labels = labels.astype(str)
-    else:
-        missing = labels != labels
-    if (missing := missing if kept is None else missing & kept).any():
-        raise ValueError(f"cluster is missing at row {missing.argmax()}; every row needs one")
-    return np.unique(labels if kept is None else labels[kept], return_inverse=True)[1]
-
-
-_MISSING = ("None", "nan", "<NA>", "NaT")

@@ -1,5 +1,6 @@
 """Inference for a model that was fitted to arrays."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class ArrayInference:
         cluster: Any = None,
         level: float = 0.95,
     ) -> Any:
-        """Estimates, errors, tests, intervals and odds ratios. `interval` is "wald" or "profile"."""
+        """Estimates, errors, intervals and odds ratios. `interval` is "wald" or "profile"."""
         return self._frame(self._inference.coefficients(interval, cov, cluster, level))
 
     def covariance(self, cov: str | None = None, cluster: Any = None) -> Floats:
@@ -217,7 +218,7 @@ def infer(
             "these are not the data that the model was fitted to; pass the same X, y, "
             "sample_weight, offset and trials as to fit"
         )
-    return ArrayInference(model, inference, type(X).__module__.startswith("pandas"))
+    return ArrayInference(copy(model), inference, type(X).__module__.startswith("pandas"))
 
 
 def _reproduces(inference: Inference, model: LinearModel) -> bool:

@@ -1,6 +1,6 @@
 """Sandwich covariances, each from one pass."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,11 +8,13 @@ from oddsmith.arrays import Floats, Integers
 from oddsmith.functions import sigmoid
 from oddsmith.inference.influence import Fitted, Rows
 from oddsmith.inference.likelihood import Likelihood
+from oddsmith.models.targets import vector
 from oddsmith.sources import Batch, Source
 
 POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
 """The power of one less the leverage by which each kind divides a residual."""
 
+_MISSING = ("None", "nan", "<NA>", "NaT")
 _Sums = list[tuple[Integers, Floats]]
 
 
@@ -25,21 +27,34 @@ class Clusters(NamedTuple):
     source: Source | None = None
 
 
+def cluster_codes(cluster: Any, n_rows: int, kept: Any) -> Integers:
+    """A caller's labels as whole numbers, for the `n_rows` rows that were `kept`."""
+    labels = vector(cluster, "cluster", n_rows if kept is None else len(kept))
+    if labels.dtype.kind == "O":
+        missing = np.array([not isinstance(v, str) and str(v) in _MISSING for v in labels])
+        labels = labels.astype(str)
+    else:
+        missing = labels != labels
+    if (missing := missing if kept is None else missing & kept).any():
+        raise ValueError(f"cluster is missing at row {missing.argmax()}; every row needs one")
+    return np.unique(labels if kept is None else labels[kept], return_inverse=True)[1]
+
+
 def robust_factor(likelihood: Likelihood, kind: str, firth: bool) -> Floats:
     """A factor of the covariance of one of the kinds in `POWERS`."""
     fitted, power = Fitted.of(likelihood), POWERS[kind]
-    # A Gram matrix of the rows as stored spares sparse rows from being made dense.
-    stored = not (likelihood.problem.at_hand.matrix.is_dense or fitted.family.shape)
-    stored = stored and _well_conditioned(likelihood)
+    # A Gram matrix of the rows as stored is quicker, and keeps sparse rows sparse.
+    plain = not (power or firth or fitted.family.shape)
+    stored = plain and _well_conditioned(likelihood)
 
     def visit(batch: Batch) -> Floats:
-        if stored and not power and not firth:
+        if stored:
             rows = Rows(fitted, batch)
             return batch.matrix.gram(rows.residuals**2 * rows.copies)
         return np.asarray(sum(_meat(rows, power, firth) for rows in fitted.pieces(batch)))
 
     meat = likelihood.problem.source.map_reduce(visit)
-    if stored and not power and not firth:
+    if stored:
         meat = fitted.factor.T.dot(meat).dot(fitted.factor)
     if not np.isfinite(meat).all():
         raise ValueError(

@@ -46,9 +46,9 @@ def fit_firth(problem: Problem, options: Options) -> Solution:
     n_rows, width = problem.source.n_rows, problem.source.n_columns
     if width > MAX_COLUMNS or n_rows * width**2 > MAX_WORK:
         raise ValueError(
-            f'penalty="firth" serves up to {MAX_COLUMNS:,} coefficients and {MAX_WORK:.0e} for rows '
-            f"times coefficients squared, and this model has {n_rows:,} rows and {width:,} "
-            'coefficients; use penalty="cv" or a number'
+            f'penalty="firth" serves up to {MAX_COLUMNS:,} coefficients and {MAX_WORK:.0e} for '
+            f"rows times coefficients squared; this model has {n_rows:,} rows and {width:,} "
+            'coefficients, so use penalty="cv" or a number'
         )
     with serial_blas, np.errstate(all="ignore"):
         objective = FirthObjective(problem, redundant_columns(problem, np.arange(width)))

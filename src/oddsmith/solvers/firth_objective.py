@@ -136,7 +136,7 @@ def _likelihood_sums(family: Family, batch: Batch, coefficients: Floats) -> tupl
 def _penalty_sums(
     batch: Batch, coefficients: Floats, factor: Floats, depth: int
 ) -> tuple[Any, ...]:
-    """The gradient of minus half the log-determinant, then `depth` whitened parts of its Hessian."""
+    """The gradient of minus half the log-determinant, and `depth` whitened parts of its Hessian."""
     batch = batch.with_matrix(batch.matrix.loaded())
     scores, width = batch.scores(coefficients), factor.shape[1]
     matrix, live = _unsaturated(batch.matrix, scores)

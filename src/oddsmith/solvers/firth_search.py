@@ -36,13 +36,13 @@ _MOST_SCOUTS = 64
 
 
 class Search:
-    """Looks for a higher maximum than a given one, moving within the span of `basis` if given."""
+    """Looks for a higher maximum than a given one."""
 
     def __init__(self, objective: FirthObjective, tolerance: float) -> None:
         self._objective, self._tolerance = objective, tolerance
 
     def highest(self, found: Solution, basis: Floats | None = None) -> Solution:
-        """`found`, continued to the highest maximum that any start leads to."""
+        """`found`, continued to the highest maximum in reach, along the columns of `basis`."""
         objective = self._objective
         for _ in range(_ROUNDS):
             point = objective.evaluate(found.coefficients, Order.HESSIAN)
@@ -86,7 +86,7 @@ class Search:
 
     @cached_property
     def _tempered(self) -> FirthObjective | None:
-        """The objective with far rows weighted down to ordinary leverage, if there are any."""
+        """The objective with far rows weighted down until they trap no climb, if there are any."""
         problem = self._objective.problem
         scales = column_scales(problem)
         far = _FAR * np.median(row_sizes(problem.at_hand.sample(500).matrix, scales))
@@ -96,8 +96,9 @@ class Search:
             return np.concatenate([[], *(row_sizes(batch.matrix.rows(s), scales) for s in spans)])
 
         def tempered(batch: Batch) -> Batch:
-            shares = np.minimum(far / sizes(batch), 1) ** 2
-            shares[shares < 1] /= _FAR**2
+            # A row bends the determinant in proportion to the fourth power of its size.
+            ratios = sizes(batch) / far
+            shares = np.where(ratios > 1, (_FAR * ratios) ** -4.0, 1.0)
             return batch._replace(weights=shares * (1 if batch.weights is None else batch.weights))
 
         if problem.source.map_reduce(lambda batch: sizes(batch).max(initial=0.0), max) <= far:
@@ -130,7 +131,7 @@ class Search:
         return 1 / self._objective.share / self._objective.problem.source.n_rows
 
     def _scouts(self, point: FirthPoint, factor: Floats, free: int) -> Scouts | None:
-        """The rows that matter, if they are few, and the maximum is flat or rests on single rows."""
+        """The unsaturated rows, if they are few and the maximum is flat or rests on one."""
         objective, here, width = self._objective, point.coefficients, factor.shape[1]
         source, most = objective.problem.source, _SCOUT_WORK / width**2
         if source.n_rows > most:
