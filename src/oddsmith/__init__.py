@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from oddsmith.models.multiclass import SoftmaxRegressor as SoftmaxRegressor
     from oddsmith.models.path import fit_path as fit_path
     from oddsmith.models.scaler import StandardScaler as StandardScaler
+    from oddsmith.tables.fitting import fit as fit
+    from oddsmith.tables.model import TableModel as TableModel
+    from oddsmith.tables.model import load as load
 
 __version__ = "0.1.0"
 
@@ -43,6 +46,8 @@ _NAMES = {
     "models.multiclass": ("OneVsRest", "SoftmaxRegressor"),
     "models.path": ("fit_path",),
     "models.scaler": ("StandardScaler",),
+    "tables.fitting": ("fit",),
+    "tables.model": ("TableModel", "load"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

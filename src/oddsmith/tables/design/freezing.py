@@ -44,14 +44,14 @@ def freeze(
             f"no row can be used: all {summary.rows_dropped:,} have no weight or an empty cell "
             f'({summary.dropped_by_column}); leave such columns out, or use missing="indicator"'
         )
-    notes = [*summary.reading_notes, *plan.notes, *_row_notes(summary)]
+    notes = [*summary.reading_notes, *plan.notes]
     categories = _categories(plan, summary, notes, is_resample=outcome is not None)
     if outcome is None:
         found = summary.levels.get(plan.target.label, {})
         check_classes(plan, list(found))
         outcome, said = learn_outcome(plan, found, summary.orders.get(plan.target.label, ()))
         notes += said
-    quantities = _quantities(plan, summary, notes)
+    quantities = _quantities(plan, summary)
     bases = {
         factor: basis(factor, summary.histograms.get(factor.label))
         for factor in plan.factors
@@ -79,29 +79,17 @@ def freeze(
     return design
 
 
-def _row_notes(summary: Summary) -> list[str]:
-    notes = []
-    if summary.weightless_rows:
-        notes.append(f"Rows dropped for a weight of 0 or no trials: {summary.weightless_rows:,}.")
-    if summary.filled_cells:
-        counts = ", ".join(f"{name} ({count:,})" for name, count in summary.filled_cells.items())
-        notes.append(f"Empty cells took the mean or the commonest level, and a flag: {counts}.")
-    return notes
-
-
 def _unobserved(name: str) -> ValueError:
     return ValueError(f"column {name!r} is empty in every row used; leave it out")
 
 
-def _quantities(plan: Plan, summary: Summary, notes: list[str]) -> dict[str, Quantity]:
+def _quantities(plan: Plan, summary: Summary) -> dict[str, Quantity]:
     quantities = {}
     for name, kind in plan.quantities.items():
         if name not in summary.extents:
             raise _unobserved(name)
         low, high, total, weight = map(float, summary.extents[name])
         quantities[name] = Quantity(name, kind, low, high, min(max(total / weight, low), high))
-        if kind == "date":
-            notes.append(f"Column {name!r} holds dates, which enter as days since 1970-01-01.")
     return quantities
 
 

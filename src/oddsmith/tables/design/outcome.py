@@ -102,7 +102,6 @@ def learn_outcome(
         event = _usual_event(category)
     else:
         event = None
-        notes.append(f"The target {name!r} has {len(levels)} classes: {listing(levels)}.")
     return Outcome(expression, category, event), notes
 
 

@@ -20,9 +20,9 @@ def to_polars(data: Any) -> pl.DataFrame:
     if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
         names = list(dict.fromkeys(name for row in data for name in row))
         return _joined(names, [[row.get(name) for row in data] for name in names])
-    if _library(data) == "pandas" and data.ndim == 2:
+    if library(data) == "pandas" and data.ndim == 2:
         return _joined(list(data.columns), [column for _, column in data.items()])
-    if _library(data) == "pyarrow" and hasattr(data, "column_names"):
+    if library(data) == "pyarrow" and hasattr(data, "column_names"):
         return _joined(data.column_names, [_from_arrow(column) for column in data.columns])
     if isinstance(data, pl.DataFrame) or hasattr(data, "__arrow_c_stream__"):
         frame = pl.DataFrame(data)
@@ -33,7 +33,8 @@ def to_polars(data: Any) -> pl.DataFrame:
     )
 
 
-def _library(value: object) -> str:
+def library(value: object) -> str:
+    """Which of pandas and pyarrow an object belongs to, if either."""
     # Asking the class avoids importing a library that the caller does not use.
     homes = [cls.__module__.partition(".")[0] for cls in type(value).__mro__]
     return next((home for home in homes if home in ("pandas", "pyarrow")), "")
@@ -57,7 +58,7 @@ def _joined(header: Sequence[object], values: Sequence[Any]) -> pl.DataFrame:
 def _series(cells: Any) -> pl.Series:
     if isinstance(cells, pl.Series):
         return cells
-    if _library(cells) == "pandas":
+    if library(cells) == "pandas":
         return _from_pandas(cells)
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
         return pl.Series(cells.astype("datetime64[us]"))

@@ -29,6 +29,9 @@ class ReadOptions:
         Whether 01/02/2024 is the first of February.
     sheet : str
         The sheet of a workbook.
+    keep_blank_rows : bool
+        Whether a file's row of empty cells is a row, as scoring needs. An empty line is one only
+        between the rows of a file with one column.
     """
 
     separator: str | None = None
@@ -36,6 +39,7 @@ class ReadOptions:
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    keep_blank_rows: bool = False
 
     def __post_init__(self) -> None:
         try:
