@@ -16,6 +16,7 @@ class Block(ABC):
     """
 
     shape: tuple[int, int]
+    is_column_major = False
 
     @property
     @abstractmethod

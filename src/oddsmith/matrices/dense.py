@@ -23,7 +23,11 @@ class Dense(Block):
         self.centers = centers
         self.dtype = dtype
         self.shape = values.shape
-        self._ready = centers is None and values.dtype == dtype
+        self.is_column_major = values.strides[0] < values.strides[1]
+        # BLAS needs neighbours along one axis at least.
+        self._ready = (
+            centers is None and values.dtype == dtype and values.itemsize in values.strides
+        )
         self._single: Dense | None = None
 
     @property
@@ -55,13 +59,19 @@ class Dense(Block):
         return _product(weights.astype(self.dtype, copy=False), np.square(self.to_dense()))
 
     def rows(self, index: Integers | slice) -> "Dense":
-        return Dense(self.values[index], self.centers, self.dtype)
+        values = self.values
+        if isinstance(index, slice) or not values.flags.f_contiguous or index.dtype.kind == "b":
+            return Dense(values[index], self.centers, self.dtype)
+        picked = values.T.take(index, axis=1).T
+        return Dense(picked, self.centers, self.dtype)
 
     def columns(self, index: Integers) -> "Dense":
         if len(index) == self.shape[1]:
             return self
         centers = None if self.centers is None else self.centers[index]
-        return Dense(self.values[:, index], centers, self.dtype)
+        values = self.values
+        picked = values.take(index, axis=1) if values.flags.c_contiguous else values[:, index]
+        return Dense(picked, centers, self.dtype)
 
     def to_sparse(self) -> Any:
         from scipy import sparse

@@ -94,6 +94,7 @@ class WithIntercept(Block):
     def __init__(self, features: Block) -> None:
         self.features = features
         self.shape = (features.shape[0], features.shape[1] + 1)
+        self.is_column_major = features.is_column_major
 
     @property
     def entries(self) -> int:

@@ -40,9 +40,10 @@ def cholesky(matrix: Floats, condition_limit: float = 1e10) -> Solve | None:
         return solution
 
     # Two rounds of inverse iteration estimate the norm of the inverse.
-    probe = solve(np.cos(np.arange(len(matrix)) ** 2.0))
-    if not np.linalg.norm(solve(probe)) < condition_limit * np.linalg.norm(probe):
-        return None
+    if condition_limit < np.inf:
+        probe = solve(np.cos(np.arange(len(matrix)) ** 2.0))
+        if not np.linalg.norm(solve(probe)) < condition_limit * np.linalg.norm(probe):
+            return None
     return lambda right: solve(right * scales) * scales
 
 

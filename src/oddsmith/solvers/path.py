@@ -1,13 +1,15 @@
 """The optima for a decreasing sequence of penalty strengths."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from math import prod
 
 import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.descent import descend
-from oddsmith.solvers.geometry import column_scales, explicit
+from oddsmith.solvers.geometry import column_scales, row_sizes
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.penalty import Penalty
@@ -52,7 +54,10 @@ def solve_path(
     solutions: list[Solution] = []
     with serial_blas, np.errstate(all="ignore"):
         if unit.l1 is not None and options.solver in ("auto", "coordinate"):
-            solutions = _sparse_path(problem, unit, strengths[strengths > 0], null, options)
+            solutions = _carried(problem, unit, strengths[strengths > 0], null, options)
+        elif unit.is_smooth and options.solver == "auto" and _is_tall(problem):
+            solutions = _carried(problem, unit, strengths[strengths > 0], null, options)
+            solutions = list(takewhile(lambda solution: solution.convergence.converged, solutions))
         for strength in strengths[len(solutions) :]:
             if solutions and solutions[-1].convergence.status in (
                 Status.NOT_FINITE,
@@ -66,10 +71,20 @@ def solve_path(
     return solutions
 
 
-def _sparse_path(
+def _is_tall(problem: Problem) -> bool:
+    size = prod(problem.shape)
+    dense = problem.at_hand.matrix.is_dense
+    return dense and not is_small(problem) and size <= min(700, problem.source.n_rows / 5)
+
+
+def _carried(
     problem: Problem, unit: Penalty, strengths: Floats, null: Solution, options: Options
 ) -> list[Solution]:
-    """Fit some penalties on a screened set of columns, then verify them against all in one pass."""
+    """Fits that carry a Gram matrix from each penalty to the next.
+
+    With many columns, some penalties are fitted on a screened set, and then verified against all
+    the columns in one pass.
+    """
     tolerance = options.tolerance or (TIGHT if is_small(problem) else WIDE)
     solutions: list[Solution] = []
 
@@ -78,17 +93,23 @@ def _sparse_path(
         part = problem if columns is None else problem.columns(index)
         penalty = unit.columns(index)
         redundant = tuple(index.searchsorted(null.redundant).tolist())
-        direction = ProximalNewton(
-            tolerance, tolerance > 1e-6 and not is_small(part) and _is_tame(part)
-        )
+        tame = tolerance > 1e-6 and not is_small(part) and _is_tame(part)
+        direction = ProximalNewton(tolerance, tame, unit.is_smooth)
+        visited: list[Floats] = []
         past = [solution.coefficients[..., index] for solution in solutions[-3:] or [null]]
         for position in range(len(solutions), stop):
             progress.note("path", "penalty {} of {}", position + 1, len(strengths))
             objective = Objective(part, penalty.scaled(strengths[position]), redundant)
             start = _extrapolated(past[-3:], strengths[: position + 1], penalty)
+            if tame and len(visited) > 1:
+                shares = _shares(strengths[position - len(visited) : position + 1])
+                start = direction.foresee(
+                    objective, np.tensordot(shares, np.array(visited), 1), start
+                )
             solution = descend(
                 objective, direction, start, tolerance, options.max_iterations or 500
             )
+            visited = [*visited[-2:], direction.last_visit]
             past = [*past[-2:], solution.coefficients] if position else [solution.coefficients]
             coefficients = np.zeros(problem.shape)
             coefficients[..., index] = solution.coefficients
@@ -102,7 +123,7 @@ def _sparse_path(
     urgency = _urgency(unit, current, _gradients(problem, [current])[0])
     while len(solutions) < len(strengths):
         kept = unit.free | (unit.l1 == 0) | np.atleast_2d(current).any(axis=0)
-        size = min(2 * int(kept.sum()) + 300, len(kept))
+        size = min(3 * int(kept.sum()) // 2 + 200, len(kept))
         columns = np.sort(np.argpartition(np.where(kept, np.inf, urgency), -size)[-size:])
         block = list(follow(columns, min(len(solutions) + _VERIFIED_TOGETHER, len(strengths))))
         gradients = _gradients(problem, [solution.coefficients for solution in block])
@@ -139,28 +160,32 @@ def _gradients(problem: Problem, points: Sequence[Floats]) -> Floats:
 
 def _extrapolated(past: list[Floats], strengths: Floats, penalty: Penalty) -> Floats:
     """A start for the last of `strengths`, from the solutions for those before it."""
-    if len(past) < 2 or not strengths[-1] > 0:
-        return past[-1]
-    places = np.log(strengths[-3:])
-    ratio = (places[2] - places[1]) / (places[1] - places[0])
-    if not 0 < ratio < 2 or places[1] - places[2] > 1:
-        return past[-1]
-    guess = past[-1] + ratio * (past[-1] - past[-2])
+    shares = _shares(strengths[-len(past[-2:]) - 1 :])
+    guess: Floats = sum(
+        share * point for share, point in zip(shares[::-1], past[::-1], strict=False)
+    )
     if penalty.l1 is not None:
         guess[(guess * past[-1] <= 0) & (penalty.l1 > 0)] = 0
     return penalty.clip(guess)
 
 
+def _shares(strengths: Floats) -> list[float]:
+    """Lagrange's weights that carry values at the other strengths on to the last, in logarithms."""
+    *known, goal = np.log(strengths).tolist()
+    if len(known) < 2 or not known[-1] - goal < min(2 * (known[-2] - known[-1]), 1):
+        return [0.0] * (len(known) - 1) + [1.0] * bool(known) or [1.0]
+    return [
+        prod((goal - other) / (own - other) for other in known if other != own) for own in known
+    ]
+
+
 def _is_tame(problem: Problem) -> bool:
-    """Whether every value is within a few hundred times its column's typical size."""
+    """Whether no row is far larger than a typical one."""
 
-    def largest(batch: Batch) -> Floats:
-        values = explicit(batch.matrix)
-        if not values.shape[0]:
-            return np.zeros(values.shape[1])
-        sizes = abs(values).max(axis=0)
-        return sizes if isinstance(sizes, np.ndarray) else sizes.toarray().ravel()
+    scales = column_scales(problem)
 
-    return bool(
-        (problem.source.map_reduce(largest, np.maximum) <= 300 * column_scales(problem)).all()
-    )
+    def largest(batch: Batch) -> float:
+        return float(row_sizes(batch.matrix, scales).max(initial=0.0))
+
+    typical = np.median(row_sizes(problem.at_hand.sample(100).matrix, scales))
+    return bool(problem.source.map_reduce(largest, max) <= 300 + 10 * typical)

@@ -4,6 +4,9 @@ Each class gets its own Gram matrix on the leading axes, from the rows where it 
 On the other axes, the classes share the design's variances.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from oddsmith.arrays import Floats
@@ -13,9 +16,17 @@ from oddsmith.solvers.preconditioners import Rows
 from oddsmith.sources import Batch, Source
 from oddsmith.threads import scipy_linalg, thread_map
 
-WIDEST = 1500
+_ALL_AXES_UP_TO = 1200
 _LEADING = 64
 _ROWS_PER_AXIS = 16
+
+
+class _Axes(NamedTuple):
+    """Orthonormal columns, the variance along each, and the mean variance along those left out."""
+
+    vectors: Floats
+    sizes: Floats
+    rest: float | None
 
 
 class PrincipalAxes:
@@ -25,27 +36,28 @@ class PrincipalAxes:
         """`variances` and `means` are those of `centered_diagonal`, at any point."""
         problem, ridge = objective.problem, objective.penalty.l2
         variances, self._means = (np.atleast_2d(part).mean(axis=0) for part in (variances, means))
-        self._used = np.flatnonzero(variances > ridge)
-        self._rest = np.divide(variances <= ridge, ridge, out=0 * ridge, where=ridge > 0)
+        used = self._used = np.flatnonzero(variances > ridge)
+        self._unused = np.divide(variances <= ridge, ridge, out=0 * ridge, where=ridge > 0)
         # Units are evened out, but a rare column, such as a corner pixel, stays minor.
-        variances = variances[self._used]
+        variances = variances[used]
         scales = np.clip(np.quantile(variances, 0.9), variances, 1000 * variances) ** -0.5
-        sample = problem.at_hand.sample(1000 + 5 * len(self._used))
 
-        def products(batch: Batch) -> Floats:
-            centered = (batch.matrix.to_dense() - self._means).take(self._used, axis=1)
-            values = np.multiply(centered, scales, dtype=np.float32)
-            gram: Floats = values.T.dot(values)
-            return gram
+        def standardized(batch: Batch) -> Floats:
+            centered = (batch.matrix.to_dense() - self._means).take(used, axis=1)
+            values: Floats = np.multiply(centered, scales, dtype=np.float32)
+            return values
 
-        gram = Source.of(sample, 1 << 19).map_reduce(products) / len(sample.labels)
-        sizes, axes = scipy_linalg().eigh(gram, driver="evd", check_finite=False)
-        self._sizes = np.maximum(sizes[::-1], 1e-6 * sizes[-1]).astype(np.float64)
-        self._axes, self._scales = np.ascontiguousarray(axes[:, ::-1]), scales
-        self._count = min(_LEADING, len(sizes))
-        self._ridge = (ridge[self._used] * scales**2).dot(self._axes**2)
+        n_rows = problem.source.n_rows
+        if len(used) <= min(_ALL_AXES_UP_TO, 2 * n_rows):
+            self._axes = _all_axes(problem.at_hand.sample(1000 + 5 * len(used)), standardized)
+        else:
+            sample = problem.at_hand.sample(min(1000, 100 + n_rows // 8) if n_rows > 500 else 500)
+            self._axes = _leading_axes(standardized(sample), min(n_rows, len(used)))
+        self._scales, self._ridge = scales, ridge[used] * scales**2
+        self._axis_ridge = self._ridge.dot(self._axes.vectors**2)
+        self._count = min(_LEADING, len(self._axes.sizes))
         leading = np.zeros((self._count, len(ridge)))
-        leading[:, self._used] = self._axes[:, : self._count].T * scales
+        leading[:, used] = self._axes.vectors[:, : self._count].T * scales
         self._leading_ridge = (leading * ridge).dot(leading.T)
         leading[:, 0] -= leading.dot(self._means)
         self._coordinates = np.concatenate(
@@ -54,34 +66,69 @@ class PrincipalAxes:
 
     def preconditioner(self, objective: Objective, rows: Rows) -> Solve:
         """For the curvature of `rows`."""
+        vectors, sizes, rest = self._axes
+        count = self._count
         parts = rows.map_reduce(lambda part: [np.atleast_2d(part[1].diagonal)], light=True)
-        cumulated = np.cumsum(np.concatenate(parts, axis=1), axis=1)
-        levels = cumulated[:, -1] / cumulated.shape[1]
-        draws = _ROWS_PER_AXIS * self._count
-        tail = 1 / (levels[:, None] * self._sizes + self._ridge)
+        curvatures = np.concatenate(parts, axis=1)
+        levels = curvatures.mean(axis=1)
 
         def inverse(position: int) -> Floats:
-            sums = cumulated[position]
-            drawn = self._coordinates[
-                sums.searchsorted((np.arange(draws) + 0.5) / draws * sums[-1])
-            ]
-            gram = drawn.T.dot(drawn) * (levels[position] / draws) + self._leading_ridge
+            gram = self._gram(curvatures[position]) + self._leading_ridge
             # A class may rest on a few rows, which say nothing of most axes.
-            gram[np.diag_indices_from(gram)] += (
-                0.003 * levels[position] * self._sizes[: self._count]
-            )
+            gram[np.diag_indices(count)] += 0.003 * levels[position] * sizes[:count] + 1e-300
             return np.linalg.inv(gram)
 
         inverses = np.array(thread_map(inverse, range(len(levels))))
+        tail = 1 / (levels[:, None] * sizes + self._axis_ridge)
+        outside = None if rest is None else 1 / (levels[:, None] * rest + self._ridge.mean())
 
         def solve(gradient: Floats) -> Floats:
             centered = np.atleast_2d(gradient - self._means * gradient[..., :1])
-            rotated = (centered[:, self._used] * self._scales).astype(np.float32).dot(self._axes)
+            right = centered[:, self._used] * self._scales
+            rotated = right.astype(np.float32).dot(vectors)
             scaled = rotated * tail
-            scaled[:, : self._count] = (inverses @ rotated[:, : self._count, None])[..., 0]
-            step = centered * self._rest
-            step[:, self._used] = scaled.astype(np.float32).dot(self._axes.T) * self._scales
+            scaled[:, :count] = (inverses @ rotated[:, :count, None])[..., 0]
+            if outside is not None:
+                scaled -= outside * rotated
+            moves = scaled.astype(np.float32).dot(vectors.T)
+            step = centered * self._unused
+            step[:, self._used] = (
+                moves if outside is None else moves + outside * right
+            ) * self._scales
             step[:, 0] -= step.dot(self._means)
             return objective.project(step.reshape(gradient.shape))
 
         return solve
+
+    def _gram(self, curvatures: Floats) -> Floats:
+        """The mean Gram matrix on the leading axes, from rows drawn in proportion to curvature."""
+        draws = _ROWS_PER_AXIS * self._count
+        if len(curvatures) <= draws:
+            gram: Floats = (self._coordinates.T * curvatures).dot(self._coordinates)
+            return gram / len(curvatures)
+        sums = np.cumsum(curvatures)
+        drawn = self._coordinates[sums.searchsorted((np.arange(draws) + 0.5) / draws * sums[-1])]
+        gram = drawn.T.dot(drawn) * (sums[-1] / len(sums) / draws)
+        return gram
+
+
+def _all_axes(sample: Batch, standardized: Callable[[Batch], Floats]) -> _Axes:
+    def products(batch: Batch) -> Floats:
+        values = standardized(batch)
+        gram: Floats = values.T.dot(values)
+        return gram
+
+    gram = Source.of(sample, 1 << 19).map_reduce(products) / len(sample.labels)
+    sizes, vectors = scipy_linalg().eigh(gram, driver="evd", check_finite=False)
+    sizes = np.maximum(sizes[::-1], 1e-6 * sizes[-1]).astype(np.float64)
+    return _Axes(np.ascontiguousarray(vectors[:, ::-1]), sizes, None)
+
+
+def _leading_axes(values: Floats, rank: int) -> _Axes:
+    """From the rows' own Gram matrix, which is the smaller one. `rank` is that of all the rows."""
+    sizes, mixes = scipy_linalg().eigh(values.dot(values.T), driver="evd", check_finite=False)
+    count = min(_LEADING // 2, np.count_nonzero(sizes > 1e-4 * sizes[-1]))
+    vectors = values.T.dot(mixes[:, : -count - 1 : -1] / np.sqrt(sizes[: -count - 1 : -1]))
+    sizes = sizes[::-1].astype(np.float64) / len(values)
+    rest = max(sizes[count:].sum() / max(rank - count, 1), 1e-4 * sizes[0])
+    return _Axes(vectors, sizes[:count], rest)

@@ -142,6 +142,15 @@ class Problem:
         """The problem on a sample of its own rows, whose weights stay as they are."""
         return replace(self, source=Source.of(rows), pilot=None)
 
+    def thinned(self) -> "Problem":
+        """The problem on a seventh of its rows, which are in memory."""
+        rows = self.at_hand
+        if not rows.matrix.is_column_major:
+            return self.on(rows.rows(slice(3, None, 7)))
+        # Single rows of such a matrix would each cost a cache line for every column.
+        runs = np.arange(0, len(rows.labels) - 15, 7 * 16)
+        return self.on(rows.rows((runs[:, None] + np.arange(16)).ravel()))
+
     def derivatives(self, coefficients: Floats, order: Order = Order.GRADIENT) -> Derivatives:
         """One pass over the rows."""
         evaluate, n_rows = self.family.evaluate, self.source.n_rows

@@ -8,7 +8,7 @@ from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.column_quadratic import ColumnQuadratic, Columns
 from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.problem import Derivatives, Problem
 from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
 
 GRAM_LIMIT = 5000
@@ -22,11 +22,14 @@ class ProximalNewton(Direction):
 
     An instance can serve a whole path of penalties on one problem, and carries its Gram matrix
     along. `tame` promises that no value is a far outlier, which spares a pass for each fit.
+    `smooth` is for a path of ridges, which needs no sweeps.
     """
 
-    name = "coordinate"
-
-    def __init__(self, tolerance: float, tame: bool = False) -> None:
+    def __init__(self, tolerance: float, tame: bool = False, smooth: bool = False) -> None:
+        self.name = "newton" if smooth else "coordinate"
+        self._share = None if smooth else 0.0 if tolerance < 1e-6 else 0.03
+        self._may_sample = not tame
+        self._noise = 0.0
         self._tolerance = tolerance
         self._tame = tame
         self._gram: GramQuadratic | None = None
@@ -35,7 +38,7 @@ class ProximalNewton(Direction):
         self._move = inf
         self._is_stale = False
 
-    def propose(self, objective: Objective, point: Point) -> Step:
+    def propose(self, objective: Objective, point: Point) -> Step | None:
         loss_gradient = point.gradient - objective.penalty.l2 * point.coefficients
         needed, wanted, complete = _working_set(objective, point)
         gram, last = self._gram, self._last
@@ -55,22 +58,61 @@ class ProximalNewton(Direction):
         vector, left = model.step(
             objective, point, lambda square: forcing(sqrt(square / point.loss), self._tolerance)
         )
+        if left == inf:
+            return None
         if vector.ndim > 1:
             vector = _balanced(objective, point.coefficients + vector) - point.coefficients
         slope = np.vdot(point.gradient, vector)
         slope += objective.penalty.rough_change(point.coefficients, vector)
         move = sqrt(abs(slope) / point.loss) + 1e-300
         # An old Gram matrix is off by about half the drift, unless its steps show worse.
-        pace = max(drift / 2, 1.5 * move / self._move) if drift else 0.0
-        self._move, self._is_stale = move, pace > _TYPICAL_DRIFT
+        pace = drift / 2 + self._noise
+        pace = max(pace, 1.5 * move / self._move) if pace else 0.0
+        self._move, self._is_stale = move, pace > 0.25 and move < 0.1
         return Step(vector, left + pace if complete else 100.0)
+
+    @property
+    def last_visit(self) -> Floats:
+        """The last coefficients that were evaluated, stacked on the loss's gradient there."""
+        return np.array(self._last[1:]) if self._last else np.zeros(0)
+
+    def foresee(self, objective: Objective, visit: Floats, fallback: Floats) -> Floats:
+        """Where a step from an imagined `visit` would lead. It costs no pass over the rows.
+
+        Gradients extrapolate smoothly along a path, even where a coefficient joins or leaves.
+        """
+        if self._gram is None:
+            return fallback
+        point = objective.point(visit[0], Derivatives(1.0, visit[1]))
+        step = self._gram.step(objective, point, lambda _: 0.0)[0]
+        start = np.zeros_like(step)
+        modelled = self._gram.modelled
+        start.put(modelled, (visit[0] + step).take(modelled))
+        return objective.penalty.clip(start)
 
     def _build(
         self, objective: Objective, point: Point, wanted: Integers, exact: bool
     ) -> Quadratic:
         problem = objective.problem
-        if exact or _suits_gram(problem, wanted):
-            self._gram = GramQuadratic(objective, point, wanted, self._tolerance < 1e-6)
+        self._noise = 0.0
+        if exact or self._share is None or suits_gram(problem, len(wanted)):
+            # A sample shapes the steps until they show that it missed something.
+            self._may_sample &= not self._is_stale and problem.source.whole is not None
+            noise = sqrt(
+                7 * min(len(wanted), problem.shape[-1]) * problem.n_scores / problem.source.n_rows
+            )
+            if (
+                self._may_sample
+                and not exact
+                and (noise < 0.15 or (noise < 0.5 and self._move > 0.1))
+            ):
+                self._gram = GramQuadratic(
+                    objective.on(problem.thinned()), point, wanted, self._share
+                )
+                if self._gram.sees_every_column:
+                    self._noise = noise
+                    return self._gram
+            self._gram = GramQuadratic(objective, point, wanted, self._share)
             return self._gram
         self._gram = None
         columns = np.flatnonzero(np.bincount(wanted % problem.shape[-1]))
@@ -127,9 +169,9 @@ def _gram_work(problem: Problem, coordinates: Integers) -> float:
     return float(problem.source.n_rows + width) * width * width
 
 
-def _suits_gram(problem: Problem, coordinates: Integers) -> bool:
+def suits_gram(problem: Problem, n_coordinates: int) -> bool:
     source = problem.source
-    width = min(len(coordinates), source.n_columns) * problem.n_scores
+    width = min(n_coordinates, source.n_columns) * problem.n_scores
     if source.whole is None:
         if width > GRAM_LIMIT:
             raise ValueError(

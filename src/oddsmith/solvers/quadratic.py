@@ -81,16 +81,17 @@ class GramQuadratic(Quadratic):
     """For few coordinates. It can outlive its point, and learn from the steps taken since."""
 
     def __init__(
-        self, objective: Objective, point: Point, coordinates: Integers, exact: bool
+        self, objective: Objective, point: Point, coordinates: Integers, share: float | None
     ) -> None:
+        """Sweeps may leave `share` of a step undone. With None, Cholesky alone solves a smooth model."""
         super().__init__(objective, coordinates)
         problem, width = objective.problem, objective.problem.shape[-1]
         self.anchor = point.coefficients
-        self._share = 0.0 if exact else 0.02
-        self._all = np.concatenate([self._intercepts, coordinates])
-        columns, positions = np.unique(self._all % width, return_inverse=True)
+        self._share = share
+        self.modelled = np.concatenate([self._intercepts, coordinates])
+        columns, positions = np.unique(self.modelled % width, return_inverse=True)
         hessian = problem.hessian(self.anchor, columns=columns)
-        positions += self._all // width * len(columns)
+        positions += self.modelled // width * len(columns)
         self._hessian = hessian[positions][:, positions] if problem.family.shape else hessian
         self._eliminate()
 
@@ -102,14 +103,19 @@ class GramQuadratic(Quadratic):
         floor = 1e-14 * hessian.diagonal()[count:]
         np.fill_diagonal(self._gram, np.maximum(self._gram.diagonal(), floor))
 
+    @property
+    def sees_every_column(self) -> bool:
+        raw = self._hessian.diagonal()[len(self._intercepts) :]
+        return bool((self._gram.diagonal() > 1e-10 * raw).all())
+
     def drift(self, point: Point) -> float:
         """How far a typical score has moved since the Hessian was exact."""
-        move = (point.coefficients - self.anchor).take(self._all)
+        move = (point.coefficients - self.anchor).take(self.modelled)
         return float(np.sqrt(abs(move.dot(self._hessian.dot(move))) / point.loss))
 
     def learn(self, step: Floats, change: Floats) -> None:
         """The BFGS update for a `change` in the loss's gradient over `step`."""
-        step, change = step.take(self._all), change.take(self._all)
+        step, change = step.take(self.modelled), change.take(self.modelled)
         expected = self._hessian.dot(step)
         found, modelled = step.dot(change), step.dot(expected)
         if 0 < 0.1 * modelled < found < 10 * modelled:
@@ -125,9 +131,13 @@ class GramQuadratic(Quadratic):
         return cholesky(self._gram[np.ix_(chosen, chosen)], 1e8) is not None
 
     def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
+        if self._share is None:
+            solve = cholesky(self._gram + np.diag(terms[:, 1]))
+            values -= 0 if solve is None else solve(slopes + terms[:, 1] * values)
+            return 0.0 if solve else np.inf
         from oddsmith.solvers.kernels import sweep_gram
 
-        sweeps, share = 10 + len(values) // 4, self._share
+        sweeps, share = 10 + len(values) // 5, self._share
         settled = None
         for _ in range(_MAX_ROUNDS):
             if sweep_gram(self._gram, slopes, values, terms, sweeps, max(share, 1e-3)) and share:
@@ -147,8 +157,8 @@ class GramQuadratic(Quadratic):
     ) -> bool:
         """Newton's step for fixed signs. Says if all of it could be taken."""
         start, own = values[support], terms[support]
-        rows = self._gram[support]
-        gram = rows[:, support]
+        rows = self._gram.take(support, axis=0)
+        gram = rows.take(support, axis=1)
         system = gram.copy()
         np.fill_diagonal(system, (gram.diagonal() + own[:, 1]) * (1 + _DAMPING) + 1e-300)
         solve = cholesky(system, np.inf)

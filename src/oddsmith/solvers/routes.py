@@ -116,7 +116,7 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
         close = asked or CLOSE * min(unknowns, 100) ** 0.5
         sampled = Stage(lambda start, limit: fit_sampled(objective, start, close, limit), 60, 60)
         return [sampled, newton]
-    tolerance = asked or (TIGHT if small else WIDE)
+    tolerance = asked or (CLOSE / 2 if small else WIDE)
     if not factorable:
         return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 25)]
     products = NewtonCg(tolerance, budget=300 + 10 * passes)

@@ -18,7 +18,6 @@ from oddsmith.solvers.problem import Order, Problem
 from oddsmith.solvers.quasi_newton import Secants
 from oddsmith.solvers.results import Solution
 
-_THINNING = 7
 _EVENTS_PER_COLUMN = 15
 _FRESH_PACE = 0.02
 _MAX_HESSIANS = 8
@@ -39,7 +38,7 @@ def fit_sampled(
 ) -> Solution:
     """Minimise a smooth objective on rows in memory. It stalls where exact Newton is needed."""
     problem, metric = objective.problem, None
-    sample = objective.on(problem.on(problem.at_hand.rows(slice(_THINNING // 2, None, _THINNING))))
+    sample = objective.on(problem.thinned())
     events = _events(sample.problem) / problem.source.n_columns
     if start is None and events >= _EVENTS_PER_COLUMN and _events(sample.problem) >= 300:
         # A sample's optimum is wanted only to well within its own sampling error.
