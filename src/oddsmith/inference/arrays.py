@@ -184,8 +184,8 @@ def infer(
             f"infer takes a LogisticRegressor or a SoftmaxRegressor, not a {type(model).__name__}; "
             "for OneVsRest, pass one of its models_"
         )
-    record, totals = model.convergence_, model._class_totals
-    if record is None or totals is None or model.penalty_ is None:
+    record, totals, penalty = model.convergence_, model._class_totals, model.penalty_
+    if record is None or totals is None or not isinstance(penalty, float | str):
         raise ValueError("infer needs a model from fit, not from from_coefficients or partial_fit")
     classes = model.classes_ if isinstance(model, SoftmaxRegressor) else None
     if trials is not None and classes is not None:
@@ -209,7 +209,7 @@ def infer(
     names = model.feature_names_in_
     redundant = [(names.index(c) if names else c) + training.intercept for c in model.redundant_]
     solution = Solution(problem.centered(coefficients), record, redundant=tuple(redundant))
-    fit = Fit(coefficients, model.penalty_, model.redundant_, model.cv_, problem, solution)
+    fit = Fit(coefficients, penalty, model.redundant_, model.cv_, problem, solution)
     inference = Inference(training, fit, model)
     if not (np.allclose(problem.class_totals, totals, 1e-9, 0) and _reproduces(inference, model)):
         if training.explain is not None:

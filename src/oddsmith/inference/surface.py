@@ -11,7 +11,13 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.inference.likelihood import Likelihood
-from oddsmith.solvers.firth_objective import FirthObjective, short_spans, variances_and_tilts
+from oddsmith.solvers.firth_objective import (
+    FirthObjective,
+    FirthPoint,
+    short_spans,
+    unsaturated,
+    variances_and_tilts,
+)
 from oddsmith.sources import Batch
 
 _SHARED_FROM = 5
@@ -27,6 +33,7 @@ class Surface:
         self._likelihood, self.factor = likelihood, likelihood.factor
         self.objective = likelihood.objective
         self._floor, gradient, self._penalty = likelihood.loss, likelihood.gradient, 0.0
+        self._costly = False
         if firth:
             self.objective = FirthObjective(likelihood.problem, likelihood.objective.redundant)
             point = self.objective.evaluate(likelihood.coefficients)
@@ -35,6 +42,7 @@ class Surface:
                 point.gradient * likelihood.total,
             )
             self._penalty = self._floor - likelihood.loss
+            self._costly = isinstance(point, FirthPoint) and not point.exact
         self._slope = gradient.ravel().dot(self.factor)
         if not (gap := float(np.linalg.norm(self._slope))) < 0.02 + 1e-6 * sqrt(self._floor):
             raise ValueError(
@@ -82,9 +90,11 @@ class Surface:
 
     def repays_sketch(self, n_places: int) -> bool:
         """Whether to find so many places on `sketch` before the surface itself is visited."""
-        objective = self.objective
-        costly = isinstance(objective, FirthObjective) and not objective.exact
-        return costly and 2 * n_places >= len(self._slope) and len(self._slope) <= _SKETCHED_UP_TO
+        return (
+            self._costly
+            and 2 * n_places >= len(self._slope)
+            and len(self._slope) <= _SKETCHED_UP_TO
+        )
 
     def sketch(self, places: Floats) -> tuple[Floats, Floats]:
         """Like `evaluate`, at a fraction of the cost, with Firth's penalty to second order."""
@@ -178,6 +188,8 @@ def _pieces(
 ) -> Iterator[tuple[Floats, ...]]:
     """For a few rows at a time: whitened columns, their pairs, curvatures and tilts."""
     width = factor.shape[1]
+    if len(unsaturated(batch, points[0]).labels) < len(batch.labels):
+        batch = unsaturated(batch, points)
     count = width * (width + 1) // 2
     for span in short_spans(len(batch.labels), count + 4 * len(points)):
         rows = batch.rows(span)

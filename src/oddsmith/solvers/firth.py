@@ -11,7 +11,7 @@ from oddsmith.solvers.firth_search import Search
 from oddsmith.solvers.geometry import redundant_columns
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution
-from oddsmith.solvers.routes import TIGHT, Options
+from oddsmith.solvers.routes import CLOSE, TIGHT, Options, is_small
 from oddsmith.threads import serial_blas
 
 MAX_COLUMNS = 2000
@@ -52,7 +52,7 @@ def fit_firth(problem: Problem, options: Options) -> Solution:
         )
     with serial_blas, np.errstate(all="ignore"):
         objective = FirthObjective(problem, redundant_columns(problem, np.arange(width)))
-        tolerance = options.tolerance or TIGHT
+        tolerance = options.tolerance or (TIGHT if is_small(problem) else CLOSE)
         solution = _climb(objective, tolerance, options.max_iterations or 500)
         if options.max_iterations is None or solution.convergence.converged:
             solution = Search(objective, tolerance).highest(solution)

@@ -1,11 +1,12 @@
 """Firth's objective, and Newton's method in units where the information is the identity."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Integers
 from oddsmith.families import SATURATION, Family
 from oddsmith.matrices import Block
 from oddsmith.solvers.descent import Direction, Step
@@ -36,6 +37,10 @@ def information_root(objective: Objective, coefficients: Floats, hessian: Floats
     else:
         if inflation.max(initial=0.0) < _CONDITION_LIMIT:
             return root
+    problem = objective.problem
+    if not problem.family.shape:
+        parts = problem.source.parts.map(lambda batch: unsaturated(batch, coefficients))
+        objective = objective.on(replace(problem, source=problem.source._replace(parts=parts)))
     root = hessian_root(objective, coefficients)
     return np.pad(root, ((0, len(system) - len(root)), (0, 0)))
 
@@ -57,11 +62,16 @@ def short_spans(n_rows: int, width: int) -> list[slice]:
 
 
 class FirthPoint(Point):
-    """A point with the information's `root`, its inverse, and Newton's matrix in its units."""
+    """A point with the information's `root`, its inverse, and Newton's matrix in its units.
+
+    That matrix, `bend`, is `exact` if few rows are unsaturated. Otherwise it is the Hessian of the
+    data with half a leverage of each outcome added to each row, which is an upper bound.
+    """
 
     root: Floats
     factor: Floats
     bend: Floats
+    exact: bool
 
 
 class FirthObjective(Objective):
@@ -69,19 +79,12 @@ class FirthObjective(Objective):
 
     The determinant is taken relative to its largest value, which it has where every probability
     is one half. So the objective is positive, and does not depend on the columns' units.
-
-    Attributes
-    ----------
-    exact
-        Whether the problem is small enough for the exact Hessian. Otherwise `bend` is that of
-        the data with half a leverage of each outcome added to each row, which bounds it above.
     """
 
     def __init__(self, problem: Problem, redundant: tuple[int, ...] = ()) -> None:
         source = problem.source
         super().__init__(problem, Penalty(np.zeros(source.n_columns)), redundant)
         self.share = 1 / float(problem.class_totals.sum())
-        self.exact = source.n_rows * source.n_columns**3 <= _EXACT_WORK
 
     @cached_property
     def ceiling(self) -> float:
@@ -101,7 +104,9 @@ class FirthObjective(Objective):
     def evaluate(self, coefficients: Floats, order: Order = Order.GRADIENT) -> Point:
         """Two passes: one for the information, and one for the leverages."""
         source, family = self.problem.source, self.problem.family
-        sums = source.map_reduce(lambda batch: _likelihood_sums(family, batch, coefficients))
+        n_live, *sums = source.map_reduce(
+            lambda batch: _likelihood_sums(family, batch, coefficients)
+        )
         loss, gradient, hessian = (part / source.n_rows for part in sums)
         failed = Point(coefficients, np.inf, loss, gradient, hessian, None)
         if not (np.isfinite(loss) and np.isfinite(hessian).all()):
@@ -110,7 +115,8 @@ class FirthObjective(Objective):
         if not np.isfinite(value := loss + self.penalty_at(root)):
             return failed
         factor = whitener(self, root) / np.sqrt(source.n_rows)
-        depth = 0 if order is Order.GRADIENT else 1 + self.exact
+        exact = n_live * source.n_columns**3 <= _EXACT_WORK
+        depth = 0 if order is Order.GRADIENT else 1 + exact
         pull, *curves = source.map_reduce(
             lambda batch: _penalty_sums(batch, coefficients, factor, depth)
         )
@@ -118,6 +124,7 @@ class FirthObjective(Objective):
         scale = loss + self.share
         point = FirthPoint(coefficients, value, scale, gradient + self.share * pull, hessian, None)
         point.root, point.factor = root, factor * np.sqrt(source.n_rows)
+        point.exact = exact
         if curves:
             curve = curves[0] if depth == 1 else curves[0] + curves[1].dot(curves[1].T) / 2
             point.bend = np.eye(len(curve)) + self.share * source.n_rows * curve
@@ -130,7 +137,8 @@ def _likelihood_sums(family: Family, batch: Batch, coefficients: Floats) -> tupl
     loss, residuals, curvature = family.evaluate(scores, batch.labels, batch.weights, True)
     assert curvature is not None
     matrix, live = _unsaturated(batch.matrix, scores)
-    return loss, batch.matrix.rmatmul(residuals), matrix.gram(curvature.diagonal[live])
+    gram = matrix.gram(curvature.diagonal[live])
+    return matrix.shape[0], loss, batch.matrix.rmatmul(residuals), gram
 
 
 def _penalty_sums(
@@ -167,13 +175,21 @@ def variances_and_tilts(scores: Floats) -> tuple[Floats, Floats]:
     return decay * larger * larger, np.copysign(larger - 0.5, scores)
 
 
+def unsaturated(batch: Batch, coefficients: Floats) -> Batch:
+    """The batch, less the rows that add no information at any of `coefficients` if most do not."""
+    live = _live(np.abs(np.atleast_2d(batch.scores(coefficients))).min(axis=0))
+    return batch if isinstance(live, slice) else batch.rows(live)
+
+
+def _live(scores: Floats) -> Integers | slice:
+    live = np.abs(scores) < SATURATION
+    return slice(None) if 2 * np.count_nonzero(live) >= len(scores) else np.flatnonzero(live)
+
+
 def _unsaturated(matrix: Block, scores: Floats) -> tuple[Block, Any]:
     """The rows that can add to the information, if those are few, and their index."""
-    live = np.abs(scores) < SATURATION
-    if 2 * np.count_nonzero(live) >= len(scores):
-        return matrix, slice(None)
-    index = np.flatnonzero(live)
-    return matrix.rows(index), index
+    live = _live(scores)
+    return matrix if isinstance(live, slice) else matrix.rows(live), live
 
 
 def _half_log_det(root: Floats) -> float:
@@ -216,7 +232,7 @@ class WhitenedNewton(Direction):
         if factor is None:
             return None
         shape, right = point.gradient.shape, -point.gradient.ravel()
-        if not isinstance(objective, FirthObjective) or objective.exact:
+        if not isinstance(point, FirthPoint) or point.exact:
             return Step(factor.dot(right.dot(factor)).reshape(shape), 0.0)
         if self._last is not None:
             move = point.coefficients - self._last.coefficients

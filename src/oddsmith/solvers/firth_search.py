@@ -149,7 +149,7 @@ class Search:
 
         rows = np.concatenate(source.map_reduce(visit), axis=1)
         scouts = Scouts(rows[:-3], free, rows[-3], rows[-2], rows[-1] * self._scale)
-        flat = not objective.exact or np.linalg.eigvalsh(point.bend)[0] < _FLAT
+        flat = not point.exact or np.linalg.eigvalsh(point.bend)[0] < _FLAT
         return scouts if flat or scouts.leverages.max() > _DECISIVE else None
 
 
