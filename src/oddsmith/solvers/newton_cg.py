@@ -10,7 +10,7 @@ from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.preconditioners import Rows, centered_diagonal, diagonal, hessian_times
-from oddsmith.solvers.principal import PrincipalAxes
+from oddsmith.solvers.principal import WIDEST, PrincipalAxes
 from oddsmith.solvers.problem import Order
 
 _MAX_PRODUCTS = 2000
@@ -54,8 +54,8 @@ class NewtonCg(Direction):
             return solve
         if self._axes is None:
             variances, means = centered_diagonal(objective, rows)
-            whole = objective.problem.source.whole
-            suits = whole is not None and whole.matrix.is_dense
+            whole, width = objective.problem.source.whole, objective.problem.source.n_columns
+            suits = whole and whole.matrix.is_dense and width <= min(WIDEST, 2 * len(whole.labels))
             varies = np.isfinite(variances).all() and (variances > objective.penalty.l2).any()
             if self._is_wary or not (suits and varies and self._rounded):
                 return diagonal(objective, variances, means)

@@ -4,9 +4,6 @@ Each class gets its own Gram matrix on the leading axes, from the rows where it 
 On the other axes, the classes share the design's variances.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
 from oddsmith.arrays import Floats
@@ -16,17 +13,9 @@ from oddsmith.solvers.preconditioners import Rows
 from oddsmith.sources import Batch, Source
 from oddsmith.threads import scipy_linalg, thread_map
 
-_ALL_AXES_UP_TO = 1200
+WIDEST = 1500
 _LEADING = 64
 _ROWS_PER_AXIS = 16
-
-
-class _Axes(NamedTuple):
-    """Orthonormal columns, the variance along each, and the mean variance along those left out."""
-
-    vectors: Floats
-    sizes: Floats
-    rest: float | None
 
 
 class PrincipalAxes:
@@ -42,22 +31,21 @@ class PrincipalAxes:
         variances = variances[used]
         scales = np.clip(np.quantile(variances, 0.9), variances, 1000 * variances) ** -0.5
 
-        def standardized(batch: Batch) -> Floats:
+        def products(batch: Batch) -> Floats:
             centered = (batch.matrix.to_dense() - self._means).take(used, axis=1)
-            values: Floats = np.multiply(centered, scales, dtype=np.float32)
-            return values
+            values = np.multiply(centered, scales, dtype=np.float32)
+            gram: Floats = values.T.dot(values)
+            return gram
 
-        n_rows = problem.source.n_rows
-        if len(used) <= min(_ALL_AXES_UP_TO, 2 * n_rows):
-            self._axes = _all_axes(problem.at_hand.sample(1000 + 5 * len(used)), standardized)
-        else:
-            sample = problem.at_hand.sample(min(1000, 100 + n_rows // 8) if n_rows > 500 else 500)
-            self._axes = _leading_axes(standardized(sample), min(n_rows, len(used)))
-        self._scales, self._ridge = scales, ridge[used] * scales**2
-        self._axis_ridge = self._ridge.dot(self._axes.vectors**2)
-        self._count = min(_LEADING, len(self._axes.sizes))
+        sample = problem.at_hand.sample(1000 + 5 * len(used))
+        gram = Source.of(sample, 1 << 19).map_reduce(products) / len(sample.labels)
+        sizes, axes = scipy_linalg().eigh(gram, driver="evd", check_finite=False)
+        self._sizes = np.maximum(sizes[::-1], 1e-6 * sizes[-1]).astype(np.float64)
+        self._axes, self._scales = np.ascontiguousarray(axes[:, ::-1]), scales
+        self._ridge = (ridge[used] * scales**2).dot(self._axes**2)
+        self._count = min(_LEADING, len(sizes))
         leading = np.zeros((self._count, len(ridge)))
-        leading[:, used] = self._axes.vectors[:, : self._count].T * scales
+        leading[:, used] = self._axes[:, : self._count].T * scales
         self._leading_ridge = (leading * ridge).dot(leading.T)
         leading[:, 0] -= leading.dot(self._means)
         self._coordinates = np.concatenate(
@@ -66,8 +54,7 @@ class PrincipalAxes:
 
     def preconditioner(self, objective: Objective, rows: Rows) -> Solve:
         """For the curvature of `rows`."""
-        vectors, sizes, rest = self._axes
-        count = self._count
+        axes, sizes, count = self._axes, self._sizes, self._count
         parts = rows.map_reduce(lambda part: [np.atleast_2d(part[1].diagonal)], light=True)
         curvatures = np.concatenate(parts, axis=1)
         levels = curvatures.mean(axis=1)
@@ -79,22 +66,15 @@ class PrincipalAxes:
             return np.linalg.inv(gram)
 
         inverses = np.array(thread_map(inverse, range(len(levels))))
-        tail = 1 / (levels[:, None] * sizes + self._axis_ridge)
-        outside = None if rest is None else 1 / (levels[:, None] * rest + self._ridge.mean())
+        tail = 1 / (levels[:, None] * sizes + self._ridge)
 
         def solve(gradient: Floats) -> Floats:
             centered = np.atleast_2d(gradient - self._means * gradient[..., :1])
-            right = centered[:, self._used] * self._scales
-            rotated = right.astype(np.float32).dot(vectors)
+            rotated = (centered[:, self._used] * self._scales).astype(np.float32).dot(axes)
             scaled = rotated * tail
             scaled[:, :count] = (inverses @ rotated[:, :count, None])[..., 0]
-            if outside is not None:
-                scaled -= outside * rotated
-            moves = scaled.astype(np.float32).dot(vectors.T)
             step = centered * self._unused
-            step[:, self._used] = (
-                moves if outside is None else moves + outside * right
-            ) * self._scales
+            step[:, self._used] = scaled.astype(np.float32).dot(axes.T) * self._scales
             step[:, 0] -= step.dot(self._means)
             return objective.project(step.reshape(gradient.shape))
 
@@ -110,25 +90,3 @@ class PrincipalAxes:
         drawn = self._coordinates[sums.searchsorted((np.arange(draws) + 0.5) / draws * sums[-1])]
         gram = drawn.T.dot(drawn) * (sums[-1] / len(sums) / draws)
         return gram
-
-
-def _all_axes(sample: Batch, standardized: Callable[[Batch], Floats]) -> _Axes:
-    def products(batch: Batch) -> Floats:
-        values = standardized(batch)
-        gram: Floats = values.T.dot(values)
-        return gram
-
-    gram = Source.of(sample, 1 << 19).map_reduce(products) / len(sample.labels)
-    sizes, vectors = scipy_linalg().eigh(gram, driver="evd", check_finite=False)
-    sizes = np.maximum(sizes[::-1], 1e-6 * sizes[-1]).astype(np.float64)
-    return _Axes(np.ascontiguousarray(vectors[:, ::-1]), sizes, None)
-
-
-def _leading_axes(values: Floats, rank: int) -> _Axes:
-    """From the rows' own Gram matrix, which is the smaller one. `rank` is that of all the rows."""
-    sizes, mixes = scipy_linalg().eigh(values.dot(values.T), driver="evd", check_finite=False)
-    count = min(_LEADING // 2, np.count_nonzero(sizes > 1e-4 * sizes[-1]))
-    vectors = values.T.dot(mixes[:, : -count - 1 : -1] / np.sqrt(sizes[: -count - 1 : -1]))
-    sizes = sizes[::-1].astype(np.float64) / len(values)
-    rest = max(sizes[count:].sum() / max(rank - count, 1), 1e-4 * sizes[0])
-    return _Axes(vectors, sizes[:count], rest)

@@ -14,6 +14,7 @@ Accuracy = Callable[[float], float]
 
 _DAMPING = 1e-12
 _MAX_ROUNDS = 300
+_FAR = 0.1
 
 
 class Quadratic(ABC):
@@ -83,11 +84,11 @@ class GramQuadratic(Quadratic):
     def __init__(
         self, objective: Objective, point: Point, coordinates: Integers, share: float | None
     ) -> None:
-        """Sweeps may leave `share` of a step undone. With None, Cholesky alone solves a smooth model."""
+        """Sweeps may leave `share` of a step undone. None is for Cholesky, on a smooth model."""
         super().__init__(objective, coordinates)
         problem, width = objective.problem, objective.problem.shape[-1]
         self.anchor = point.coefficients
-        self._share = share
+        self._share, self._loss = share, point.loss
         self.modelled = np.concatenate([self._intercepts, coordinates])
         columns, positions = np.unique(self.modelled % width, return_inverse=True)
         hessian = problem.hessian(self.anchor, columns=columns)
@@ -137,11 +138,15 @@ class GramQuadratic(Quadratic):
             return 0.0 if solve else np.inf
         from oddsmith.solvers.kernels import sweep_gram
 
-        sweeps, share = 10 + len(values) // 5, self._share
-        settled = None
+        sweeps, start, first = 10 + len(values) // 8, values.copy(), slopes.copy()
+        settled, share = None, max(self._share, 0.01)
         for _ in range(_MAX_ROUNDS):
-            if sweep_gram(self._gram, slopes, values, terms, sweeps, max(share, 1e-3)) and share:
+            finished = sweep_gram(self._gram, slopes, values, terms, sweeps, share)
+            if finished and self._share:
                 return share
+            # Far from the optimum, the next step would undo any finer work on this one.
+            if (values - start).dot(slopes - first) > _FAR**2 * self._loss:
+                return 1.0
             # Sweeps find the signs quickly and the values slowly, so the rest is a linear solve.
             inside = (values > terms[:, 2]) & (values < terms[:, 3])
             support = np.flatnonzero(inside & ((values != 0) | (terms[:, 0] == 0)))
@@ -181,7 +186,10 @@ class GramQuadratic(Quadratic):
                 loss = move.dot(slopes[support] + gram.dot(move) / 2)
                 return float(loss) + penalty_change(start, target, own)
 
-            end = min(stopped, end, key=change)
+            # Longer steps, cut off at the limits, may retire many coordinates at once.
+            lengths = shares.min() ** np.linspace(0, 1, 6, endpoint=False)
+            ends = [(start + length * step).clip(lower, upper) for length in lengths]
+            end = min([stopped, *ends], key=change)
         values[support] = end
         slopes += (end - start).dot(rows)
         return not len(blocked)
