@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cases import draw
+from cases import HARD, draw, hard_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -385,3 +385,23 @@ def test_the_wald_path_imports_nothing_heavy():
         "print(*{'scipy', 'pandas', 'numba', 'rich'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.DataWarning")
+@pytest.mark.parametrize("name", HARD)
+def test_hard_cases_get_finite_intervals_around_their_estimates(name):
+    case = hard_case(name)
+    X, y = np.array(case["X"], dtype=case.get("dtype")), np.array(case["y"])
+    extras = {key: case[key] for key in ("sample_weight", "offset") if case.get(key) is not None}
+    penalty = case.get("penalty") or 0
+    if not penalty and od.check_separation(X, y, extras.get("sample_weight")).kind:
+        penalty = 0.1 if y.max() > 1 else "firth"
+    kind = od.SoftmaxRegressor if y.max() > 1 else od.LogisticRegressor
+    result = infer(X, y, kind(penalty=penalty, l1_ratio=case.get("l1_ratio") or 0), **extras)
+    assert result.log_likelihood >= result.statistics.null_log_likelihood - 1e-6 or penalty
+    if penalty in (0, "firth") and X.shape[1] < len(y):
+        interval = "wald" if result.statistics.weighting == "sampling" else "profile"
+        table = result.coefficients(interval).drop_nulls("estimate")
+        ends = table.select("conf_low", "estimate", "conf_high").to_numpy()
+        assert np.isfinite(ends).all()
+        assert (np.diff(ends) > 0).all()

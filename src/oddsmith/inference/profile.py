@@ -166,23 +166,32 @@ class Profiler:
             return float(normal.dot(walk.place))
         place = walk.place if walk.settled else critical * normal
         inside, outside, thorough = 0.0, inf, walk.settled
+        anchor = None
         for _ in range(200):
             reach = float(normal.dot(place))
             rise, place = self._lowest(walk.normals, place, thorough)
             if np.isnan(rise):
                 return nan
             excess = sqrt(2 * max(rise, 0)) - critical
+            if excess > 1e-7 and anchor is not None and outside - inside < 1e-9 * reach:
+                place, outside = anchor, inf
+                continue
             if abs(excess) < 1e-7 or outside - inside < 1e-9 * reach:
                 if thorough or self._rivals is None:
                     return reach
                 # A higher maximum here would move the bound outwards.
                 outside, thorough = inf, True
                 continue
-            inside, outside = (reach, outside) if excess < 0 else (inside, reach)
+            if excess < 0:
+                inside, anchor = reach, place
+            else:
+                outside = reach
             slope = normal.dot(self._surface.evaluate(place[None])[1][0])
             target = reach - (rise - critical**2 / 2) / slope if slope > 0 else inf
             if not inside < target < min(outside, 4 * reach):
                 target = min((inside + outside) / 2, 4 * reach)
-            place, thorough = place * (target / reach), False
+            # A place outside may lie on a worse ridge, so go on from the last one inside.
+            place = place * (target / reach) if anchor is None else anchor * (target / inside)
+            thorough = False
         warn("a profile bound was not found, so it is empty", ConvergenceWarning)
         return nan
