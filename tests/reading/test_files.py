@@ -78,9 +78,10 @@ def test_saved_forms_read_as_the_clean_file(saved, form):
 @pytest.mark.parametrize(
     ("encoding", "word", "given"),
     [
-        ("cp1251", "Москва и область", None),
-        ("cp949", "서울특별시", None),
+        ("cp1251", "Москва и область", "cp1251"),
+        ("cp949", "서울특별시", "cp949"),
         ("cp932", "東京都", "cp932"),
+        *(("cp1252", word, None) for word in ("crème", "São Paulo", "12 €", "5 µg", "Århus")),
     ],
 )
 def test_other_windows_encodings(saved, encoding, word, given):
@@ -178,3 +179,12 @@ def test_a_workbook_keeps_digits_codes_dates_and_rows(tmp_path):
 @pytest.mark.parametrize("last", ["average,3,4", "Mary Ann,,", "A17,,", "NA,,"])
 def test_an_odd_last_row_is_still_a_row(saved, last):
     assert len(read_table(saved(f"a,b,c\ngood,1,2\nbad,2,3\n{last}\n"))) == 3
+
+
+@pytest.mark.parametrize("kind", ["gzip", "xlsx"])
+def test_a_compressed_file_has_a_limit(saved, monkeypatch, kind):
+    monkeypatch.setattr("oddsmith.tables.reading.table.MAX_UNPACKED_BYTES", 1000)
+    text, book = b"y,x\n" + b"1,2\n" * 1000, io.BytesIO()
+    pl.read_csv(text).write_excel(book)
+    with pytest.raises(ValueError, match="unpacks to more than the limit"):
+        read_table(saved(gzip.compress(text) if kind == "gzip" else book.getvalue()))

@@ -7,11 +7,9 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import typer
-
-P = ParamSpec("P")
 
 _OPTIONS = (
     "event|penalty|l1_ratio|missing|unseen|decimal|day_first|separator|encoding|cluster|interval"
@@ -46,11 +44,11 @@ def tell(message: str, label: str = "warning") -> None:
     print(f"{label}: {printable(in_flags(message))}", file=sys.stderr)
 
 
-def guarded(command: Callable[P, None]) -> Callable[P, None]:
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """A command whose bad input ends in a short message, and whose warnings are single lines."""
 
     @wraps(command)
-    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+    def run(*args: Any, **kwargs: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
@@ -80,5 +78,5 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _drop_output() -> None:
     """Keep the interpreter's last flush from failing on the same closed pipe or full disk."""
-    if sys.stdout is sys.__stdout__:
+    if sys.stdout is not None and sys.stdout is sys.__stdout__:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

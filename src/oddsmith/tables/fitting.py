@@ -118,7 +118,7 @@ def fit(
     notes = [*fitted.design.notes, fitted.reason]
     if fitted.fit.redundant:
         notes.append(
-            "Not estimable, being constant or determined by earlier terms: "
+            "Not estimable (constant, or determined by earlier terms): "
             f"{listing(fitted.fit.redundant)}."
         )
     for note in filter(None, notes):

@@ -22,6 +22,9 @@ from oddsmith.tables.design import Design, Outcome, Plan, Request, Summary, free
 from oddsmith.tables.folds import FOLDS, in_memory, table_folds
 from oddsmith.tables.storage import MemoryRows, Prepared, TrainingRows
 
+_TRIED_COLUMNS = 100
+"""Up to here, maximum likelihood is tried even on fewer rows, as most columns may be redundant."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -154,11 +157,18 @@ def _fit(stage: Stage, named: Settings, reason: str | None = None) -> Fitted:
 
 def _fit_automatically(setup: Setup) -> Fitted:
     settings, stage = setup.recipe.settings, setup.staged(0.0)
-    try:
-        return _fit(stage, replace(settings, penalty=0.0))
-    except SeparationError as error:
-        finding = f"The data show {error.finding}."
     training = stage.training
+    n_rows, width = training.source.n_rows, training.source.n_columns
+    if width > max(n_rows, _TRIED_COLUMNS):
+        finding = (
+            f"With more columns ({width:,}) than rows ({n_rows:,}), separation is all but "
+            "certain, and no unique maximum-likelihood estimate exists."
+        )
+    else:
+        try:
+            return _fit(stage, replace(settings, penalty=0.0))
+        except SeparationError as error:
+            finding = f"The data show {error.finding}."
     if training.family.shape:
         obstacle = "serves only binary outcomes"
     elif settings.bounds is not None or settings.solver not in ("auto", "newton"):
@@ -167,14 +177,13 @@ def _fit_automatically(setup: Setup) -> Fitted:
         reason = f"{finding} Firth's bias-reduced fit was used instead."
         return _fit(stage, replace(settings, penalty="firth"), reason)
     else:
-        obstacle = f"does not suit {training.source.n_columns:,} coefficients on these rows"
+        obstacle = f"does not suit {width:,} coefficients on {n_rows:,} rows"
     if _rarest_class_rows(training) < 2:
-        penalty = 1 / training.source.n_rows
-        ridge, chosen = replace(settings, penalty=penalty), "A ridge penalty of 1 / rows"
+        ridge, chosen = replace(settings, penalty=1 / n_rows), "A ridge penalty of 1 / rows"
         obstacle += ", and a class of one row cannot be cross-validated"
     else:
         count = settings.cv
-        cv = min(count, training.source.n_rows) if isinstance(count, int) else count
+        cv = min(count, n_rows) if isinstance(count, int) else count
         ridge, chosen = replace(settings, penalty="cv", cv=cv), "Cross-validated ridge"
     reason = f"{finding} {chosen} was used instead, as Firth's fit {obstacle}."
     return _fit(setup.staged(ridge.penalty), ridge, reason)

@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import asdict
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -106,12 +105,12 @@ def _parsed(path: str | os.PathLike[str]) -> object:
 
 def _array(data: dict[str, Any], key: str, shape: tuple[int, ...], gaps: bool = False) -> Floats:
     values = field(data, key, list)
+    require(len(values) == shape[0], f"{key!r} should have {shape[0]:,} entries")
     if len(shape) == 2:
         require(
             all(type(row) is list and len(row) == shape[1] for row in values), f"{key!r} is ragged"
         )
         values = [value for row in values for value in row]
-    require(len(values) == prod(shape), f"{key!r} should hold {prod(shape):,} numbers")
     found = [_UNBOUNDED[v] if gaps and v in (None, "inf", "-inf") else finite(v) for v in values]
     return np.array(found, dtype=np.float64).reshape(shape)
 

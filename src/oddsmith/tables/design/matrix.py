@@ -13,6 +13,9 @@ from oddsmith.tables.design.frozen import Design, Strip
 
 # Up to here, indicators that are written out are quicker than codes, as BLAS takes them.
 _DENSE_LEVELS = 24
+# Where a few categories give more columns than this, fits take products rather than Gram
+# matrices, and codes are quicker at any size.
+_WIDE_DESIGN = 500
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,9 @@ _Entries = Callable[[Expression | None], Floats | None]
 
 def _block(design: Design, inputs: Inputs, entries: _Entries) -> Block:
     parts: list[Block] = []
-    for wide, run in groupby(design.strips, lambda s: s[1].stop - s[1].start > _DENSE_LEVELS):
+    width = design.strips[-1][1].stop if design.strips else 0
+    most = 2 if width > max(_WIDE_DESIGN, 50 * len(design.strips)) else _DENSE_LEVELS
+    for wide, run in groupby(design.strips, lambda s: s[1].stop - s[1].start > most):
         if not wide:
             parts.append(_dense(design, inputs, list(run), entries))
             continue
@@ -106,6 +111,10 @@ def _dense(
 
 def _columns(design: Design, inputs: Inputs, strip: Strip) -> Integers:
     """The column of a strip in which each row has its entry, or the strip's width for none."""
+    if len(strip.indicators) == 1:
+        name, first = strip.indicators[0]
+        codes = inputs.codes[name]
+        return np.roll(np.arange(len(design.categories[name].levels)), 1)[codes] if first else codes
     columns, width = np.zeros(inputs.count, np.intp), 1
     absent = np.zeros(inputs.count, bool)
     for (name, first), size in zip(strip.indicators, strip.sizes(design.categories), strict=True):

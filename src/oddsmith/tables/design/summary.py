@@ -105,27 +105,32 @@ def summarize(plan: Plan, table: Table) -> Summary:
     empty = response.empty | {name: gaps[name] for name in required}
     weightless = any_of(list(response.weightless.values()), len(table))
     rows = np.flatnonzero(~any_of([weightless, *empty.values()], len(table)))
-    weights = np.ones(len(rows)) if response.weights is None else response.weights[rows]
+    weights = None if response.weights is None else response.weights[rows]
+    # A slice spares a copy of every column where no row is dropped.
+    used = slice(None) if len(rows) == len(table) else rows
     summary = Summary(
         rows_used=len(rows),
         rows_dropped=len(table) - len(rows),
         weightless_rows=int(weightless.sum()),
-        whole_weights=response.weights is None or not (weights % 1).any(),
+        whole_weights=weights is None or not (weights % 1).any(),
         empty_cells=+Counter({name: int(np.count_nonzero(gap)) for name, gap in empty.items()}),
-        filled_cells=+Counter({n: int(g[rows].sum()) for n, g in gaps.items() if n not in empty}),
+        filled_cells=+Counter({n: int(g[used].sum()) for n, g in gaps.items() if n not in empty}),
         reading_notes=list(table.notes),
     )
     if isinstance(response.target, Labels):
         columns[target.label] = response.target
     for name, column in columns.items():
-        counts = column.take(rows).counts(weights)
+        counts = column.take(used).counts(weights)
         found = summary.levels[name] = {}
-        for text, count in zip(column.texts.filter(counts > 0), counts[counts > 0], strict=True):
-            found[text] = found.get(text, 0.0) + float(count)
+        for text, count in zip(column.texts.to_list(), counts.tolist(), strict=True):
+            if count:
+                found[text] = found.get(text, 0.0) + count
         if column.ordered:
             summary.orders[name] = column.texts.to_list()
     check_classes(plan, list(summary.levels.get(target.label, ())))
-    _add_quantities(summary, plan, table, rows, values, weights)
+    values = {name: column[used] for name, column in values.items()}
+    shares = np.ones(len(rows)) if weights is None else weights
+    _add_quantities(summary, plan, table, rows, values, shares)
     return summary
 
 
@@ -145,16 +150,18 @@ def _add_quantities(
     values: dict[str, Floats],
     weights: Floats,
 ) -> None:
+    total_weight = float(weights.sum())
     for name, column in values.items():
-        used, shares = column[rows], weights
+        used, shares = column, weights
         if summary.filled_cells[name]:
             used, shares = used[~np.isnan(used)], weights[~np.isnan(used)]
         if len(used):
             total = float(np.einsum("i,i", used, shares))
-            summary.extents[name] = Extent(used.min(), used.max(), total, float(shares.sum()))
+            weight = total_weight if shares is weights else float(shares.sum())
+            summary.extents[name] = Extent(used.min(), used.max(), total, weight)
 
     def observed(label: str, expression: Expression) -> tuple[Floats, Floats]:
-        inputs = {name: values[name][rows] for name in columns_of(expression)}
+        inputs = {name: values[name] for name in columns_of(expression)}
         result = evaluate(expression, inputs, {})
         present = ~any_of([np.isnan(column) for column in inputs.values()], len(rows))
         undefined = rows[present & ~np.isfinite(result)]

@@ -65,16 +65,21 @@ class Category:
 
     def codes(self, column: Labels) -> Integers:
         """Each row's level: -1 where it is empty, and -2 where it is not one of the levels."""
-        keys, present = self.keys, np.flatnonzero(column.counts())
+        keys, present = self.keys, np.arange(len(column.texts))
+        if len(present) > len(self.levels):
+            present = np.flatnonzero(column.counts())
         positions = np.full(len(column.texts) + 1, -1)
         texts = column.texts.gather(present).to_list()
-        positions[present] = [keys.get(level_key(text), -2) for text in texts]
+        exact = dict(zip(self.levels, range(len(self.levels)), strict=True))
+        positions[present] = [
+            exact[text] if text in exact else keys.get(level_key(text), -2) for text in texts
+        ]
         return positions[column.codes]
 
 
 def level_key(text: str) -> str:
     """What spellings of one level share. Case counts only in codes as short as Aa and aa."""
-    plain = unicodedata.normalize("NFKC", text).rstrip(".") or text
+    plain = (text if text.isascii() else unicodedata.normalize("NFKC", text)).rstrip(".") or text
     lower = plain.lower()
     return lower if len(plain) > 2 or lower == "no" else plain
 
@@ -103,7 +108,7 @@ def learn_category(
         levels = sorted(groups, key=lambda level: (level.lower(), level))
     else:
         levels = sorted(groups)
-    totals = [sum(weights[text] for text in groups[level]) for level in levels]
+    totals = [sum(map(weights.__getitem__, groups[level])) for level in levels]
     notes = []
     if merged:
         notes.append(

@@ -26,13 +26,8 @@ from oddsmith.tables.reading.layout import (
 from oddsmith.tables.reading.table import Origin, Table, column_names
 
 _SEPARATORS = ",;\t|"
-# In order of preference, for bytes that several of them read equally well.
-_ENCODINGS = [
-    *("utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256"),
-    *("cp932", "gb18030", "cp949", "cp950"),
-]
-# Currency signs among digits look chaotic, but must not turn into another script's letters.
-_HEAD_START = {"cp1252": 0.6}
+# With more code pages to choose from, short Western words turn into another script's letters.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 1 << 24
 _CELL_CHARACTERS = 1 << 17
 _PARSED_ROWS = 50_000
@@ -84,18 +79,13 @@ def _encoding(stream: IO[bytes], origin: Origin, size: int | None) -> str:
         sample += stream.readline(_CELL_CHARACTERS)
     stream.seek(0)
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    ranked = [
-        (
-            not name.startswith("utf"),
-            round(match.chaos - _HEAD_START.get(name, 0), 1),
-            _ENCODINGS.index(name),
-        )
-        for match in matches
-        for name in match.could_be_from_charset
-    ]
-    encoding = _ENCODINGS[min(ranked)[-1] if ranked else 0]
+    best = matches.best()
+    encoding = "utf_8" if best is None else best.encoding
     if not encoding.startswith("utf"):
-        origin.note(f"{origin.name} was read as {encoding}; set encoding if letters look wrong.")
+        origin.note(
+            f"{origin.name} was read as {encoding}; if letters look wrong, give its code page, "
+            'such as encoding="cp1251".'
+        )
     return encoding
 
 
@@ -178,7 +168,18 @@ def _parse(
         cells, blank, spans = regular
         ends = line + np.cumsum(spans)
         lines, after = ends - spans, line + int(spans.sum())
+    if origin.options.keep_blank_rows and len(blank):
+        blank = _empty_lines(text, lines[blank] - line, blank, len(names), last)
     return body(cells, lines, blank, origin, last), after
+
+
+def _empty_lines(text: str, lines: Integers, blank: Integers, width: int, last: bool) -> Integers:
+    """Of the `blank` rows, on those `lines` of the text, the ones that are not rows at all."""
+    if width == 1:
+        # Here an empty line is how an empty cell is written, except after the last row.
+        return blank[lines >= len(re.findall("\r\n?|\n", text.rstrip())) + 1] if last else blank[:0]
+    written = io.StringIO(text, newline="").readlines()
+    return blank[[not written[line].strip(" \r\n") for line in lines.tolist()]]
 
 
 def _regular_rows(

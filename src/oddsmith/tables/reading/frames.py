@@ -63,7 +63,7 @@ def _series(cells: Any) -> pl.Series:
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
         return pl.Series(cells.astype("datetime64[us]"))
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufU":
-        return pl.Series(cells)
+        return pl.Series(cells.copy())
     return _from_objects(list(cells))
 
 
@@ -78,6 +78,8 @@ def _from_objects(cells: list[Any]) -> pl.Series:
 
 
 def _text(cell: object) -> str | None:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
     if isinstance(cell, float):
@@ -89,10 +91,10 @@ def _from_pandas(column: Any) -> pl.Series:
     """Convert through NumPy, since pandas may be installed without Arrow."""
     import pandas as pd
 
-    column = pd.Series(column)
+    column = column if isinstance(column, pd.Series) else pd.Series(column)
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = pl.Series([_text(level) for level in dtype.categories], dtype=pl.String)
+        levels = pl.Series([_text(level) for level in dtype.categories.tolist()], dtype=pl.String)
         kind = pl.Enum(levels.unique(maintain_order=True)) if dtype.ordered else pl.Categorical()
         return _gathered(levels.cast(kind), column.cat.codes.to_numpy())
     if dtype.kind == "M":
@@ -100,7 +102,8 @@ def _from_pandas(column: Any) -> pl.Series:
     if dtype.kind == "m":
         return pl.Series(column.dt.total_seconds().to_numpy() / 86_400)
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return pl.Series(column.to_numpy())
+        # A copy, since the fit goes on reading its rows after the caller has changed the frame.
+        return pl.Series(column.to_numpy(copy=True))
     if dtype.kind in "iuf":
         return pl.Series(column.to_numpy(np.float64, na_value=np.nan))
     try:

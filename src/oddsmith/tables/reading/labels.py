@@ -24,7 +24,7 @@ class Labels:
     texts: pl.Series
     ordered: bool = False
 
-    def take(self, rows: Integers, /) -> "Labels":
+    def take(self, rows: Integers | slice, /) -> "Labels":
         return replace(self, codes=self.codes[rows])
 
     def counts(self, weights: Floats | None = None) -> Floats:
@@ -40,14 +40,34 @@ class Labels:
     def of_numbers(cls, values: Floats) -> "Labels":
         """Numbers as labels, in their own order."""
         distinct = np.sort(pl.Series(values).drop_nans().unique().to_numpy())
-        codes = np.searchsorted(distinct, values)
-        codes[codes == len(distinct)] = -1
+        if len(distinct) == 2:  # The usual target, for which a search is several times slower.
+            codes = (values > distinct[0]).astype(np.intp)
+        else:
+            codes = np.searchsorted(distinct, values)
+        codes[np.isnan(values)] = -1
         return cls(codes, pl.Series([number_text(v) for v in distinct.tolist()], dtype=pl.String))
 
 
 def number_text(value: float) -> str:
     """A number as a level: 2.0 is "2"."""
     return str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
+
+
+def _coded(cells: pl.Series) -> tuple[Integers, pl.Series]:
+    """Each cell's position among the distinct texts, or -1, and those texts."""
+
+    def stored(column: pl.Series) -> Integers:
+        return column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+
+    if isinstance(cells.dtype, pl.Enum):
+        return stored(cells), cells.dtype.categories
+    distinct = cells.unique().drop_nulls()
+    texts = distinct.cast(pl.String)
+    if not isinstance(cells.dtype, pl.Categorical):
+        return stored(cells.cast(pl.String).cast(pl.Enum(texts))), texts
+    positions = np.full(stored(distinct).max(initial=0) + 2, -1)
+    positions[stored(distinct)] = np.arange(len(distinct))
+    return positions[stored(cells)], texts
 
 
 @parsed_once
@@ -61,12 +81,7 @@ def labels(table: Table, name: str) -> Labels:
         )
     if cells.dtype.is_float():
         return Labels.of_numbers(cells.cast(pl.Float64).to_numpy())
-    if isinstance(cells.dtype, pl.Enum):
-        distinct = cells.dtype.categories
-    else:
-        distinct = cells.unique().drop_nulls().cast(pl.String)
-    positions = cells.cast(pl.String).cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
-    codes = positions.fill_null(-1).to_numpy()
+    codes, distinct = _coded(cells)
     texts = distinct.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
     texts = texts.str.strip_chars(" \t\r\n\0\u3000\u200b\ufeff")
     present = ~(texts.str.to_lowercase().is_in(MISSING_WORDS) | (texts == MISSING_EXACTLY))

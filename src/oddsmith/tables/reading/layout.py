@@ -74,7 +74,7 @@ def blank_rows(cells: pl.DataFrame) -> Integers:
 def body(
     cells: pl.DataFrame, lines: Integers, blank: Integers, origin: Origin, last: bool
 ) -> Table:
-    """The rows under a header, less blank ones, and less totals and notes if the sheet ends."""
+    """The rows under a header, less the `blank` ones, and totals and notes if the sheet ends."""
     end = _end_of_data(cells, lines, origin) if last else len(cells)
     cells, lines, blank = cells.head(end), lines[:end], blank[blank < end]
     if len(blank):
@@ -110,7 +110,7 @@ def _end_of_data(cells: pl.DataFrame, lines: Integers, origin: Origin) -> int:
     for index in range(end, len(rows)):
         if texts[index]:
             note_skipped(origin, lines[start + index], texts[index][0])
-    return start + end
+    return start + end if any(texts[end:]) else len(cells)
 
 
 def _is_total(row: Row, texts: list[str], cells: pl.DataFrame) -> bool:

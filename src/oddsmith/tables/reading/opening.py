@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import io
 import os
 import shutil
 import sys
@@ -17,7 +18,7 @@ import polars as pl
 
 from oddsmith.tables.reading.delimited import read_delimited
 from oddsmith.tables.reading.frames import to_polars
-from oddsmith.tables.reading.table import Origin, ReadOptions, Table, suggestion
+from oddsmith.tables.reading.table import Origin, ReadOptions, Table, check_unpacked, suggestion
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SPOOLED_BYTES = 1 << 26
@@ -113,13 +114,25 @@ def _read_file(path: str, origin: Origin, size: int | None) -> Iterator[Table]:
             else:
                 origin.unit = "line"
                 zipped = signature.startswith(b"\x1f\x8b")
-                text = cast("IO[bytes]", gzip.GzipFile(fileobj=stream)) if zipped else stream
+                text = _unzipped(stream, origin, size) if zipped else stream
                 yield from read_delimited(text, origin, size)
         except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
             raise ValueError(
                 f"{origin.name} is damaged or cut short ({str(error).splitlines()[0]}); "
                 "copy or export it again"
             ) from None
+
+
+def _unzipped(stream: IO[bytes], origin: Origin, size: int | None) -> IO[bytes]:
+    text = gzip.GzipFile(fileobj=stream, mode="rb")
+    if size is not None:
+        return cast("IO[bytes]", text)
+    whole = io.BytesIO()
+    while piece := text.read(1 << 22):
+        check_unpacked(whole.tell() + len(piece), origin)
+        whole.write(piece)
+    whole.seek(0)
+    return whole
 
 
 def _read_parquet(source: Path | bytes, origin: Origin, size: int | None) -> Iterator[Table]:

@@ -15,6 +15,8 @@ from oddsmith.arrays import Integers
 from oddsmith.errors import listing
 
 MAX_COLUMNS = 100_000
+MAX_UNPACKED_BYTES = 1 << 31
+"""The most that a gzipped file or a workbook may unpack to when it is read whole."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,15 @@ def suggestion(wanted: str, choices: Collection[str]) -> str:
     spellings = {folded(choice): choice for choice in choices}
     close = get_close_matches(folded(wanted), spellings, 1)
     return f" Did you mean {spellings[close[0]]!r}?" if close else ""
+
+
+def check_unpacked(size: int, origin: Origin) -> None:
+    """Refuse a compressed file that is too large to read whole."""
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"{origin.name} unpacks to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GB "
+            "for a compressed file that is read whole; save it as plain CSV or Parquet"
+        )
 
 
 def column_names(header: Sequence[object], where: str) -> list[str]:

@@ -1,20 +1,27 @@
 """Excel and OpenDocument workbooks."""
 
+from io import BytesIO
+from zipfile import BadZipFile, ZipFile
+
 import fastexcel
 import numpy as np
 import polars as pl
 
 from oddsmith.errors import listing
 from oddsmith.tables.reading.layout import HEAD_ROWS, blank_rows, body, header_row, without_padding
-from oddsmith.tables.reading.table import Origin, Table, column_names
+from oddsmith.tables.reading.table import Origin, Table, check_unpacked, column_names
 
 
 def read_workbook(data: bytes, origin: Origin) -> Table:
     """The table on the chosen sheet, or else on the first sheet of some size."""
     try:
+        if data.startswith(b"PK"):
+            check_unpacked(
+                sum(part.file_size for part in ZipFile(BytesIO(data)).infolist()), origin
+            )
         book = fastexcel.read_excel(data)
         cells = _texts(book, _sheet(book, origin))
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, BadZipFile, NotImplementedError) as error:
         raise ValueError(
             f"cannot read {origin.name} as a workbook ({str(error).splitlines()[0]}); "
             "save it again as .xlsx or CSV"
@@ -23,7 +30,8 @@ def read_workbook(data: bytes, origin: Origin) -> Table:
     cells.columns = column_names(cells.row(header), origin.place(header + 1))
     cells = cells.slice(header + 1)
     rows = np.arange(len(cells)) + header + 2
-    return without_padding(body(cells, rows, blank_rows(cells), origin, last=True))
+    blank = np.arange(0) if origin.options.keep_blank_rows else blank_rows(cells)
+    return without_padding(body(cells, rows, blank, origin, last=True))
 
 
 def _sheet(book: fastexcel.ExcelReader, origin: Origin) -> str:
