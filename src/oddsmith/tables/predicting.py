@@ -52,7 +52,9 @@ def score_table(
 
 
 def _warn_of(problems: list[Problem], unscored: int, total: int) -> None:
-    warn(" ".join(account(problems, unscored, total)), DataWarning)
+    # Filling empty cells is what the caller asked of the model, on every call.
+    if problems := [problem for problem in problems if problem.cause != "filled"]:
+        warn(" ".join(account(problems, unscored, total)), DataWarning)
 
 
 def intervals(scorer: Scorer, estimates: Estimates, scored: Scored, level: float) -> Columns:
