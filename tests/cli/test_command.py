@@ -112,6 +112,7 @@ def test_export():
         ("fit loans.csv --target staus", "Did you mean 'status'"),
         ("fit loan.csv --target status", "Did you mean 'loans.csv'"),
         ("fit loans.csv", "--target"),
+        ("fit loans.csv --target status --encoding hex", "cp1252"),
         ("fit loans.csv --target grade --penalty firth", "--penalty cv"),
         ("fit loans.csv --target status --class-weight late", "NAME=2"),
         ("fit loans.csv --target status --out loans.csv", "overwrite the input"),

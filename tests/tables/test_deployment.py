@@ -1,5 +1,6 @@
 """Scoring, corrections, model files and SQL."""
 
+import copy
 import json
 import sqlite3
 from contextlib import closing
@@ -196,3 +197,17 @@ def test_saving_never_replaces_the_training_file(tmp_path):
     ROWS.to_csv(tmp_path / "loans.csv", index=False)
     with pytest.raises(ValueError, match="overwrite the input"):
         od.fit(tmp_path / "loans.csv", FORMULA).save(tmp_path / "loans.csv")
+
+
+def test_held_out_rows_need_neither_clusters_nor_weights():
+    fit = od.fit(ROWS.assign(w=2, branch=ROWS.index % 40), FORMULA, weights="w", cluster="branch")
+    with pytest.warns(od.DataWarning, match="weight 1"):
+        fit.calibrate(HELD_OUT)
+    assert fit.predict_proba(HELD_OUT).mean() == pytest.approx((HELD_OUT.status == "late").mean())
+
+
+def test_a_copy_is_corrected_apart_and_keeps_the_rows():
+    fit = MODELS["plain"]()
+    other = copy.deepcopy(fit).set_threshold(0.1)
+    assert (fit.threshold, other.threshold) == (None, 0.1)
+    pd.testing.assert_frame_equal(other.term_tests(), fit.term_tests())

@@ -51,6 +51,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     def run(*args: Any, **kwargs: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        if sys.stdout is None:
+            tell("standard output is closed; send it to a file or to /dev/null", "error")
+            raise typer.Exit(1)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", UserWarning)

@@ -16,7 +16,7 @@ def export(
     cost_fn: options.CostFn = None,
     unseen: options.UnseenLevels = "empty",
 ) -> None:
-    """Print a SELECT that adds the probability to a table, for DuckDB and SQLite.
+    """Print a model as a SELECT for DuckDB and SQLite.
 
     \b
     Examples:

@@ -71,8 +71,8 @@ def fit(
     \b
     Examples:
       oddsmith fit loans.csv --target status --event bad --out model.json
-      oddsmith fit births.xlsx --formula "low ~ age + race*smoke" --interval profile
-      oddsmith fit genes.parquet --target tumour --penalty cv --l1-ratio 1 --json
+      oddsmith fit births.xlsx --formula "low ~ age + race*smoke" --cov HC3
+      oddsmith fit genes.parquet --target tumour --penalty cv --l1-ratio 1
     """
     from oddsmith.tables import fitting
 

@@ -24,21 +24,22 @@ def predict(
     day_first: options.DayFirst = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Write every row of a table with its probability and prediction, as CSV.
+    """Add a probability and a prediction to every row.
 
-    A row that cannot be scored keeps its place, with empty cells; the causes go to standard error.
+    The result is CSV on standard output. A row that cannot be scored keeps its place, with
+    empty cells, and the causes go to standard error.
 
     \b
     Examples:
       oddsmith predict model.json new.csv > scored.csv
-      oddsmith predict model.json new.xlsx --cost-fp 1 --cost-fn 4 --out scored.parquet
+      oddsmith predict model.json new.xlsx --cost-fp 1 --cost-fn 4 --out out.csv
     """
     from oddsmith.tables.reading import ReadOptions, read_table
     from oddsmith.tables.saved import read
     from oddsmith.tables.scoring import chosen_threshold
     from oddsmith.tables.writing import ScoredTables, write_tables
 
-    out = None if out == "-" else out
+    out = None if out in ("-", "/dev/stdout") else out
     options.check_outputs([out], data, model)
     scorer = read(model)[0]
     if (cut := chosen_threshold(threshold, cost_fp, cost_fn)) is not None:

@@ -26,6 +26,10 @@ def class_position(outcome: Outcome, label: object) -> int:
     if label in values:
         return values.index(label)
     text = number_text(label) if isinstance(label, float) else str(label).strip()
+    if not outcome.category.levels:
+        if text not in ("0", "1"):
+            raise ValueError(f"with trials, the classes are 0 and 1, not {label!r}")
+        return int(text)
     level = outcome.category.levels[outcome.category.position(text)]
     return outcome.classes.index(level) if level in outcome.classes else 0
 

@@ -67,8 +67,15 @@ class TableModel:
         self.empty_cells, self.penalty = dict(facts.empty_cells), facts.penalty
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle or a copy holds what a model file does, and so no training rows."""
+        """A pickle holds what a model file does, and so no training rows."""
         return TableModel, (self._scorer, self._facts, self.record(), self._pandas)
+
+    def __copy__(self) -> "TableModel":
+        return TableModel(self._scorer, self._facts, self._origin, self._pandas)
+
+    def __deepcopy__(self, memo: object) -> "TableModel":
+        """The parts are never changed, only replaced, so copies can share them."""
+        return self.__copy__()
 
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -13,7 +13,7 @@ def refuse_overwriting(output: str | os.PathLike[str], inputs: Iterable[str | Pa
     for source in inputs:
         path = Path("/dev/stdin" if source == "-" else source)
         if path.exists() and path.samefile(target):
-            name = "standard input" if source == "-" else source
+            name = "that is redirected here" if source == "-" else source
             raise ValueError(
                 f"writing {output} would overwrite the input {name}; give another name"
             )

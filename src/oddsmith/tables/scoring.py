@@ -15,6 +15,7 @@ from oddsmith.models.logistic import require_threshold
 from oddsmith.tables.classes import class_values
 from oddsmith.tables.design import Design, Encoded, Problem, RowScorer, Unseen, encode
 from oddsmith.tables.reading import ReadOptions, Table
+from oddsmith.tables.reading.table import folded
 
 if TYPE_CHECKING:
     from oddsmith.calibration import Correction
@@ -68,8 +69,9 @@ class Scorer:
         return split_intercept(self.coefficients, self.design.intercept)
 
     def score(self, table: Table, unseen: Unseen = "empty", labelled: bool = False) -> Scored:
-        """Score every row. If `labelled`, a row needs its target and weight too."""
-        encoded = encode(self.design, table, labelled, unseen)
+        """Score every row. If `labelled`, a row needs its target too, and any weight."""
+        design = _for_outcomes(self.design, table) if labelled else self.design
+        encoded = encode(design, table, labelled, unseen)
         problems, (intercepts, slopes) = list(encoded.problems), self.parts
         with np.errstate(all="ignore"):
             found = encoded.block.matmul(slopes) + intercepts[..., None]
@@ -148,6 +150,17 @@ class Scorer:
         if self.is_binary:
             return None if isnan(probability) else self.classes[probability >= cut]
         return None if isnan(probability[0]) else self.classes[probability.argmax()]
+
+
+def _for_outcomes(design: Design, table: Table) -> Design:
+    """The design without the clusters and the weights, if new rows come without those columns."""
+    roles, present = design.roles, set(map(folded, table.names))
+    if roles.cluster and folded(roles.cluster) not in present:
+        roles = replace(roles, cluster=None)
+    if roles.weights and folded(roles.weights) not in present:
+        table.origin.note(f"There is no column {roles.weights!r}, so every row has weight 1.")
+        roles = replace(roles, weights=None)
+    return design if roles is design.roles else replace(design, roles=roles)
 
 
 def merged(problems: Iterable[Problem]) -> list[Problem]:

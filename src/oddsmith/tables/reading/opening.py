@@ -89,6 +89,8 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
             yield stream
         return
     with SpooledTemporaryFile(_SPOOLED_BYTES) as copy:
+        if path == "-" and sys.stdin is None:
+            raise ValueError("standard input is closed; give a file's name")
         if path == "-":
             shutil.copyfileobj(sys.stdin.buffer, copy)
         else:

@@ -1,6 +1,5 @@
 """The one table that every source becomes, and finding its columns by name."""
 
-import codecs
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +44,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f'encoding is {self.encoding!r}; give one such as "cp1252"') from None
         if self.decimal not in (None, ".", ","):
@@ -170,7 +169,7 @@ def find_name(wanted: object, names: Collection[str]) -> str:
         raise ValueError(f"column {wanted!r} could be {listing(matches)}; give the exact name")
     raise ValueError(
         f"there is no column {wanted!r}.{suggestion(str(wanted), names)} "
-        f"The columns are {listing(list(names), 20)}."
+        f"The columns are {listing(list(names), 20) or 'none'}."
     )
 
 
