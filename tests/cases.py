@@ -51,3 +51,16 @@ def optimality_violation(model, X, y, penalty, l1_ratio, factors=1.0, bounds=(-n
 
 def estimator(n_classes, **parameters):
     return (od.LogisticRegressor if n_classes == 2 else od.SoftmaxRegressor)(**parameters)
+
+
+def split_into_copies(X, y, weights, offset):
+    """The same problem, with each row's weight spread unevenly over many rows, sorted by label."""
+    random = np.random.default_rng(len(y))
+    total = 200_000 if X.shape[1] < 100 else 20_000
+    shares = random.lognormal(0, 2, len(y))
+    index = np.repeat(np.arange(len(y)), 1 + (total * shares / shares.sum()).astype(int))
+    index = index[np.argsort(y[index], kind="stable")]
+    parts = random.random(len(index)) + 0.01
+    parts /= np.bincount(index, parts)[index]
+    weights = parts if weights is None else parts * weights[index]
+    return X[index], y[index], weights, None if offset is None else offset[index]

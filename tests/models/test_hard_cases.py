@@ -2,25 +2,12 @@
 
 import numpy as np
 import pytest
-from cases import HARD, hard_case
+from cases import HARD, hard_case, split_into_copies
 from scipy import sparse
 
 import oddsmith as od
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.DataWarning")
-
-
-def split_into_copies(case, X, y, weights, offset):
-    """The same problem, with each row's weight spread unevenly over many rows, sorted by label."""
-    random = np.random.default_rng(len(y))
-    total = 200_000 if X.shape[1] < 100 else 20_000
-    shares = random.lognormal(0, 2, len(y))
-    index = np.repeat(np.arange(len(y)), 1 + (total * shares / shares.sum()).astype(int))
-    index = index[np.argsort(y[index], kind="stable")]
-    parts = random.random(len(index)) + 0.01
-    parts /= np.bincount(index, parts)[index]
-    weights = parts if weights is None else parts * weights[index]
-    return X[index], y[index], weights, None if offset is None else offset[index]
 
 
 @pytest.mark.parametrize("form", ["dense", "sparse", "copies", "sparse copies"])
@@ -31,11 +18,7 @@ def test_hard_case(name, form):
     weights, offset = (
         np.array(case[k]) if k in case else None for k in ("sample_weight", "offset")
     )
-    data = (
-        split_into_copies(case, X, y, weights, offset)
-        if "copies" in form
-        else (X, y, weights, offset)
-    )
+    data = split_into_copies(X, y, weights, offset) if "copies" in form else (X, y, weights, offset)
     if "sparse" in form:
         data = (sparse.csr_array(data[0]), *data[1:])
     kind = od.SoftmaxRegressor if y.max() > 1 else od.LogisticRegressor

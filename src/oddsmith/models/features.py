@@ -140,7 +140,7 @@ def require_finite(block: Block, names: Names = None, first_row: int = 0) -> Non
     """Raise an error that names the first value that is NaN or infinite, if there is one."""
     for span in row_spans(block):
         part = block.rows(span).loaded()
-        if np.isfinite(part.matmul(np.zeros(part.shape[1]))).all():
+        if np.isfinite(part.matmul(np.full(part.shape[1], 1e-30))).all():
             continue
         entries = part.to_sparse().tocoo()
         first = np.flatnonzero(~np.isfinite(entries.data))[0]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.descent import Direction, Step
 from oddsmith.solvers.factor import cholesky, triangle, unit_columns
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import Order, row_curvature
+from oddsmith.solvers.problem import Order, Problem, row_curvature
 from oddsmith.sources import Batch
 
 _RANK_CUTOFF = 1e-14
@@ -31,15 +31,10 @@ class Newton(Direction):
         if solve is not None:
             self._rounding_step = None
             return Step(objective.expand(solve(right)), 0.0)
-        root, lengths = unit_columns(hessian_root(objective, point.coefficients))
-        _, singular, axes = np.linalg.svd(root)
-        singular = np.maximum(np.pad(singular, (0, len(axes) - len(singular))), _RANK_CUTOFF)
-        pulls = axes.dot(right / lengths)
-        # Along a flat axis, following mere rounding in the gradient would be a huge step.
-        rounding = _GRADIENT_ROUNDING * np.sqrt(point.loss)
-        pulls[np.abs(pulls) <= rounding] = 0
-        self._rounding_step = objective.expand(axes[-1] * (rounding / singular[-1] ** 2) / lengths)
-        return Step(objective.expand((pulls / singular**2).dot(axes) / lengths), 0.0)
+        root = hessian_root(objective, point.coefficients)
+        step, rounding_step = solve_by_root(root, right, point.loss)
+        self._rounding_step = objective.expand(rounding_step)
+        return Step(objective.expand(step), 0.0)
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         if self._rounding_step is None:
@@ -48,24 +43,45 @@ class Newton(Direction):
         return objective.problem.reach(0 * point.coefficients, self._rounding_step) < 0.1
 
 
+def solve_by_root(root: Floats, right: Floats, loss: float) -> tuple[Floats, Floats]:
+    """The solution of `root.T @ root @ x = right`, and the most that rounding could add to it."""
+    root, lengths = unit_columns(root)
+    _, singular, axes = np.linalg.svd(root)
+    singular = np.maximum(np.pad(singular, (0, len(axes) - len(singular))), _RANK_CUTOFF)
+    pulls = axes.dot(right / lengths)
+    # Along a flat axis, following mere rounding in the gradient would be a huge step.
+    rounding = _GRADIENT_ROUNDING * np.sqrt(loss)
+    pulls[np.abs(pulls) <= rounding] = 0
+    solution = (pulls / singular**2).dot(axes) / lengths
+    return solution, axes[-1] * (rounding / singular[-1] ** 2) / lengths
+
+
 def hessian_root(objective: Objective, coefficients: Floats) -> Floats:
     """A triangle R with `R.T @ R` equal to Newton's matrix, which keeps twice its digits."""
-    problem, movable = objective.problem, objective.movable
-    family, size = problem.family, coefficients.size
-    kept = slice(None) if movable is None else movable
-    chunk = max(_ROOT_ENTRIES // size, 2 * size) // problem.n_scores + 1
-
-    def visit(batch: Batch) -> Floats:
-        root = np.zeros((0, size))[:, kept]
-        for start in range(0, len(batch.labels), chunk):
-            rows = batch.rows(slice(start, start + chunk))
-            factors = row_curvature(family, rows, coefficients).roots()
-            weighted = np.einsum("mkn,np->mnkp", factors, rows.matrix.to_dense())
-            root = triangle(root, weighted.reshape(-1, size)[:, kept])
-        return root
-
-    root = problem.source.map_reduce(visit, triangle) / np.sqrt(problem.source.n_rows)
+    kept = np.arange(coefficients.size) if objective.movable is None else objective.movable
+    root = loss_root(objective.problem, coefficients, kept)
     if not objective.penalty.l2.any():
         return root
     ridge = np.kron(objective.ridge_shape(), np.diag(np.sqrt(objective.penalty.l2)))
     return triangle(root, ridge[:, kept])
+
+
+def loss_root(problem: Problem, coefficients: Floats, kept: Integers) -> Floats:
+    """The like for the mean loss's Hessian in the flattened coefficients `kept`."""
+    family = problem.family
+    classes, columns = np.divmod(kept, coefficients.shape[-1])
+    used, places = np.unique(columns, return_inverse=True)
+    chunk = max(_ROOT_ENTRIES // len(kept), 2 * len(kept)) // problem.n_scores + 1
+
+    def visit(batch: Batch) -> Floats:
+        root = np.zeros((0, len(kept)))
+        for start in range(0, len(batch.labels), chunk):
+            rows = batch.rows(slice(start, start + chunk))
+            factors = row_curvature(family, rows, coefficients).roots()
+            values = rows.matrix.columns(used).to_dense()[:, places]
+            weighted = factors[:, classes].transpose(0, 2, 1) * values
+            root = triangle(root, weighted.reshape(-1, len(kept)))
+        return root
+
+    root: Floats = problem.source.map_reduce(visit, triangle) / np.sqrt(problem.source.n_rows)
+    return root

@@ -1,7 +1,6 @@
 """The optima for a decreasing sequence of penalty strengths."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from math import prod
 
 import numpy as np
@@ -53,11 +52,9 @@ def solve_path(
     """One solution for each strength times `unit`. It ends early at one that has no optimum."""
     solutions: list[Solution] = []
     with serial_blas, np.errstate(all="ignore"):
-        if unit.l1 is not None and options.solver in ("auto", "coordinate"):
+        sweeps = unit.l1 is not None and options.solver in ("auto", "coordinate")
+        if sweeps or (unit.is_smooth and options.solver == "auto" and _is_tall(problem)):
             solutions = _carried(problem, unit, strengths[strengths > 0], null, options)
-        elif unit.is_smooth and options.solver == "auto" and _is_tall(problem):
-            solutions = _carried(problem, unit, strengths[strengths > 0], null, options)
-            solutions = list(takewhile(lambda solution: solution.convergence.converged, solutions))
         for strength in strengths[len(solutions) :]:
             if solutions and solutions[-1].convergence.status in (
                 Status.NOT_FINITE,
@@ -106,9 +103,11 @@ def _carried(
                 start = direction.foresee(
                     objective, np.tensordot(shares, np.array(visited), 1), start
                 )
-            solution = descend(
-                objective, direction, start, tolerance, options.max_iterations or 500
-            )
+            solution = descend(objective, direction, start, tolerance, options.max_iterations or 50)
+            if not solution.convergence.converged and not options.max_iterations:
+                solution = solution.then(
+                    minimize(part, objective.penalty, options, solution.coefficients)
+                )
             visited = [*visited[-2:], direction.last_visit]
             past = [*past[-2:], solution.coefficients] if position else [solution.coefficients]
             coefficients = np.zeros(problem.shape)

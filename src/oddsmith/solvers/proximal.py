@@ -7,6 +7,7 @@ import numpy as np
 from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.column_quadratic import ColumnQuadratic, Columns
 from oddsmith.solvers.descent import Direction, Step, forcing
+from oddsmith.solvers.face import LARGEST_FACE, face
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Derivatives, Problem
 from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
@@ -69,7 +70,16 @@ class ProximalNewton(Direction):
         pace = drift / 2 + self._noise
         pace = max(pace, 1.5 * move / self._move) if pace else 0.0
         self._move, self._is_stale = move, pace > 0.25 and move < 0.1
+        if self._share == 0 and (move < 1e-3 or left > 1) and self._is_degenerate(objective, point):
+            return None
         return Step(vector, left + pace if complete else 100.0)
+
+    def _is_degenerate(self, objective: Objective, point: Point) -> bool:
+        """Whether only the active-set method can tell the columns in play apart."""
+        chosen = np.logical_or(*face(objective, point, 1e-3))
+        if self._gram is None or np.count_nonzero(chosen) > LARGEST_FACE:
+            return False
+        return not self._gram.is_definite(chosen, objective.penalty.l2)
 
     @property
     def last_visit(self) -> Floats:
@@ -131,9 +141,8 @@ class ProximalNewton(Direction):
         return inf if self._is_stale else reach
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
-        if self._tame or self._gram is None or self._tolerance > 1e-6:
-            return False
-        return self._gram.is_definite(objective)
+        is_small = self._gram is not None and len(self._gram.coordinates) < LARGEST_FACE / 2
+        return self._share == 0 and is_small and not self._noise
 
 
 def _working_set(objective: Objective, point: Point) -> tuple[Integers, Integers, bool]:

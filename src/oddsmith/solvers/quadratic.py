@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
+from oddsmith.arrays import Booleans, Floats, Integers
 from oddsmith.solvers.factor import cholesky
 from oddsmith.solvers.objective import Objective, Point
 
@@ -124,12 +124,13 @@ class GramQuadratic(Quadratic):
             self._hessian += factors.T.dot(np.array([change, expected]))
             self._eliminate()
 
-    def is_definite(self, objective: Objective) -> bool:
-        """Whether the unpenalised columns are clearly independent, at this curvature."""
-        chosen = objective.penalty.free[self._columns]
-        if objective.movable is not None:
-            chosen &= np.isin(self.coordinates, objective.movable)
-        return cholesky(self._gram[np.ix_(chosen, chosen)], 1e8) is not None
+    def is_definite(self, chosen: Booleans, ridge: Floats) -> bool:
+        """Whether the `chosen` coefficients are clearly independent, at this curvature."""
+        kept = np.flatnonzero(chosen.take(self.coordinates))
+        system = self._gram[np.ix_(kept, kept)] + np.diag(ridge[self._columns[kept]])
+        # A column that the intercepts all but determine has lost its digits in their elimination.
+        raw = self._hessian.diagonal()[len(self._intercepts) :][kept]
+        return bool((system.diagonal() > 1e-9 * raw).all()) and cholesky(system, 1e9) is not None
 
     def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
         if self._share is None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, descend
+from oddsmith.solvers.face import FaceNewton
 from oddsmith.solvers.newton import Newton
 from oddsmith.solvers.newton_cg import NewtonCg
 from oddsmith.solvers.objective import Objective
@@ -69,9 +70,9 @@ def plan(objective: Objective, options: Options) -> list[Stage]:
         if not small and n_unknowns(problem) > 500:
             tolerance = options.tolerance or WIDE
         audit = tolerance if objective.penalty.is_smooth else None
-        return [
-            _stage(objective, ProximalNewton(tolerance), tolerance, 500, 50 if small else 20, audit)
-        ]
+        patience = 50 if small else 20
+        sweeps = _stage(objective, ProximalNewton(tolerance), tolerance, 200, patience, audit)
+        return [sweeps, _stage(objective, FaceNewton(), tolerance, 1000, patience)]
     if not objective.penalty.is_smooth:
         raise ValueError(
             f"solver={solver!r} cannot serve an L1 penalty or bounds; "

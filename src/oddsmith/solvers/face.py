@@ -1,0 +1,82 @@
+"""An active-set Newton method, which finishes L1 and bounded fits on nearly dependent columns.
+
+A Gram matrix squares the condition number, so coordinate descent cannot tell such columns apart.
+On one *face* of the penalty, where every sign is fixed, the objective is smooth and QR can.
+"""
+
+import numpy as np
+
+from oddsmith.arrays import Booleans, Floats
+from oddsmith.solvers.descent import Direction, Step
+from oddsmith.solvers.factor import triangle
+from oddsmith.solvers.newton import loss_root, solve_by_root
+from oddsmith.solvers.objective import Objective, Point
+
+LARGEST_FACE = 1000
+
+
+def face(objective: Objective, point: Point, margin: float = 0.0) -> tuple[Booleans, Booleans]:
+    """The coefficients that are free to move, and those at a limit that want to leave it.
+
+    With a `margin`, the second also holds those within that share of wanting to.
+    """
+    penalty, coefficients = objective.penalty, point.coefficients
+    l1 = 0 * penalty.l2 if penalty.l1 is None else penalty.l1
+    lower, upper = penalty.bounds or (-np.inf, np.inf)
+    held = ((coefficients == 0) & (l1 > 0)) | (coefficients == lower) | (coefficients == upper)
+    slack = margin * l1
+    rises = -point.gradient - np.where(coefficients < 0, -l1, l1) > -slack
+    falls = point.gradient - np.where(coefficients > 0, -l1, l1) > -slack
+    leaving = held & ((rises & (coefficients < upper)) | (falls & (coefficients > lower)))
+    if margin:
+        leaving |= held & (l1 == 0) & (lower != upper)
+    free = ~held
+    free[..., list(objective.redundant)] = False
+    if coefficients.ndim > 1:
+        # Moving all of a column's classes together changes no loss, so one of them stays.
+        flat = np.flatnonzero((free | leaving).all(axis=0) & (penalty.l2 == 0))
+        stays = np.where(leaving, np.abs(point.gradient) - l1, np.inf)[:, flat].argmin(axis=0)
+        whole = flat if margin else flat[free[:, flat].all(axis=0)]
+        stays = stays[np.isin(flat, whole)]
+        free[stays, whole] = leaving[stays, whole] = False
+    return free, leaving
+
+
+class FaceNewton(Direction):
+    """Newton's step on the present face, as far as its first edge."""
+
+    name = "active-set newton"
+
+    def propose(self, objective: Objective, point: Point) -> Step | None:
+        penalty, shape = objective.penalty, point.coefficients.shape
+        free, leaving = face(objective, point)
+        index = np.flatnonzero(free | leaving)
+        if len(index) > LARGEST_FACE:
+            return None
+
+        def picked(values: Floats | float) -> Floats:
+            return np.broadcast_to(values, shape).take(index)
+
+        start, gradient = picked(point.coefficients), picked(point.gradient)
+        l1 = picked(0.0 if penalty.l1 is None else penalty.l1)
+        signs = np.where(start == 0, -np.sign(gradient), np.sign(start))
+        slopes = gradient + l1 * signs
+        root = loss_root(objective.problem, point.coefficients, index)
+        root = triangle(root, np.diag(np.sqrt(picked(penalty.l2))))
+        moving = np.ones(len(index), dtype=bool)
+        while True:
+            step = np.zeros(len(index))
+            step[moving] = solve_by_root(root[:, moving], -slopes[moving], point.loss)[0]
+            backwards = moving & picked(leaving) & (step * slopes > 0)
+            if not backwards.any():
+                break
+            moving &= ~backwards
+        lower, upper = map(picked, penalty.bounds or (-np.inf, np.inf))
+        lower = np.where((l1 > 0) & (signs > 0), np.maximum(lower, 0), lower)
+        upper = np.where((l1 > 0) & (signs < 0), np.minimum(upper, 0), upper)
+        room = np.where(step > 0, upper, lower) - start
+        lengths = np.where(step == 0, np.inf, room / step)
+        length = min(lengths.min(initial=1.0), 1.0)
+        vector = np.zeros(shape)
+        vector.put(index, np.where(lengths == length, room, length * step))
+        return Step(vector, 0.0 if length == 1 else np.inf)
