@@ -81,5 +81,5 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _drop_output() -> None:
     """Keep the interpreter's last flush from failing on the same closed pipe or full disk."""
-    if sys.stdout is not None and sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.__stdout__ is not None and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())
