@@ -92,7 +92,8 @@ def test_changing_the_frame_afterwards_changes_nothing():
 
 def test_a_refit_learns_everything_from_its_own_rows():
     formula, options = "status ~ ns(age, 3) + income + home", {"penalty": "cv", "penalties": 5}
-    refit = od.fit(ROWS, formula, **options)._origin.refit(np.arange(150))
+    whole = od.fit(ROWS, formula, **options)._origin
+    refit = whole.refit(whole.rows.whole.take(np.arange(150)))
     direct = od.fit(ROWS[:150], formula, **options)
     assert refit.fit.penalty == direct.penalty
     assert_allclose(refit.fit.coefficients, direct.coefficients()["estimate"])

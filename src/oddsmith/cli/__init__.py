@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from oddsmith import __version__
-from oddsmith.cli import export, fit, predict
+from oddsmith.cli import evaluate, export, fit, predict
 from oddsmith.cli.console import guarded
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit.fit, predict.predict, export.export):
+for command in (fit.fit, predict.predict, evaluate.evaluate, export.export):
     app.command(no_args_is_help=True)(guarded(command))
 
 
@@ -37,6 +37,7 @@ def _program(
     Examples:
       oddsmith fit loans.csv --target status --event bad --out model.json
       oddsmith predict model.json new.csv --out scored.csv
+      oddsmith evaluate model.json held-out.csv --report report.html
       oddsmith export model.json --sql applications
     """
 

@@ -37,11 +37,11 @@ class Summary:
         room = max(_WIDTH - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), 12)
         widths[0] = max(size for row in (titles, *rows) if (size := _width(row[0])) <= room)
         rule = "-" * (sum(widths) + len(_GAP) * (len(widths) - 1))
-        lines = _paragraphs(self.header)
+        lines = paragraphs(self.header)
         for heading, section in sections:
-            lines += ["", *_paragraphs([heading]), _aligned(titles, widths), rule]
+            lines += ["", *paragraphs([heading]), _aligned(titles, widths), rule]
             lines += [_aligned(row, widths) for row in section]
-        return "\n".join([*lines, "", *_paragraphs(self._footer())]).rstrip()
+        return "\n".join([*lines, "", *paragraphs(self._footer())]).rstrip()
 
     def __contains__(self, text: str) -> bool:
         return text in str(self)
@@ -159,7 +159,7 @@ def _aligned(cells: Sequence[str], widths: Sequence[int]) -> str:
     return _GAP.join([name, *map(str.rjust, cells[1:], widths[1:])]).rstrip()
 
 
-def _paragraphs(texts: Sequence[str]) -> list[str]:
+def paragraphs(texts: Sequence[str]) -> list[str]:
     return [
         line
         for text in texts

@@ -19,6 +19,8 @@ from oddsmith.tables.scoring import Scorer, chosen_threshold
 if TYPE_CHECKING:
     from oddsmith.models.cross_validation import CrossValidation
     from oddsmith.solvers.results import Convergence
+    from oddsmith.tables.evaluation import Evaluation
+    from oddsmith.tables.validation import Validation
 
 
 class TableModel:
@@ -242,6 +244,41 @@ class TableModel:
             self._scorer, predicting.as_row(new) or new, unseen, reading
         )
         return self._frame(predicting.intervals(self._scorer, estimates, scored, level))
+
+    def evaluate(
+        self, new: Any, threshold: float | None = None, *, unseen: Unseen = "empty", **reading: Any
+    ) -> "Evaluation":
+        """Discrimination, calibration and accuracy on labelled rows, beside a baseline."""
+        from oddsmith.tables.evaluation import evaluate
+
+        fitted = self._origin if isinstance(self._origin, Fitted) else None
+        return evaluate(self._scorer, fitted, new, threshold, unseen, reading)
+
+    def validate(
+        self,
+        method: str = "auto",
+        *,
+        cv: Any = None,
+        resamples: int = 200,
+        seed: int = 0,
+        threshold: float | None = None,
+    ) -> "Validation":
+        """Estimate the figures on new rows, by running the whole recipe again on resamples.
+
+        Parameters
+        ----------
+        method : {"auto", "cv", "holdout", "bootstrap"}
+            "holdout" tests one fold alone. "auto" is "cv", or "holdout" on over 100,000 rows
+            with 5,000 of every class. "bootstrap" corrects the training figures for optimism.
+        cv : int or str, optional
+            The number of folds, 5 by default, or a column of folds or of groups to keep together.
+        resamples : int
+            For the bootstrap.
+        """
+        from oddsmith.tables.validation import validate
+
+        fitted = self._fitted("validate")
+        return validate(fitted, self._scorer, method, cv, resamples, seed, threshold)
 
     def calibrate(
         self,

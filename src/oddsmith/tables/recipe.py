@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from oddsmith import progress
-from oddsmith.arrays import Integers
 from oddsmith.errors import SeparationError
 from oddsmith.families import Binary, Softmax
 from oddsmith.inference import Inference
@@ -19,7 +18,8 @@ from oddsmith.models.training import Training
 from oddsmith.solvers.firth import firth_applies
 from oddsmith.tables.classes import by_class, class_values
 from oddsmith.tables.design import Design, Outcome, Plan, Request, Summary, freeze, summarize
-from oddsmith.tables.folds import FOLDS, in_memory, table_folds
+from oddsmith.tables.folds import FOLDS, table_folds
+from oddsmith.tables.reading import Table
 from oddsmith.tables.storage import MemoryRows, Prepared, TrainingRows
 
 _TRIED_COLUMNS = 100
@@ -134,14 +134,13 @@ class Fitted:
     def inference(self) -> Inference:
         return Inference(self.training, self.fit, self.settings)
 
-    def refit(self, positions: Integers) -> "Fitted":
+    def refit(self, table: Table) -> "Fitted":
         """The whole recipe again on some of the table's rows, which may repeat."""
-        table, recipe = in_memory(self.rows, "Resamples"), self.recipe
-        cv = recipe.settings.cv
+        recipe, cv = self.recipe, self.recipe.settings.cv
         if not (isinstance(cv, str | int | np.integer) or hasattr(cv, "split")):
             # Folds that were given by position do not describe other rows.
             recipe = replace(recipe, settings=replace(recipe.settings, cv=FOLDS))
-        return recipe.run(MemoryRows(table.take(positions)), self.plan, self.design.outcome)
+        return recipe.run(MemoryRows(table), self.plan, self.design.outcome)
 
 
 def _fit(stage: Stage, named: Settings, reason: str | None = None) -> Fitted:

@@ -37,7 +37,7 @@ def cross_fitted(fitted: Fitted, cv: Any, seed: int) -> Iterator[Scored]:
     for number, (train, test) in enumerate(folds):
         progress.note("resample", "resample {} of {}", number + 1, len(folds))
         try:
-            scorer = scorer_of(fitted.refit(train))
+            scorer = scorer_of(fitted.refit(table.take(train)))
         except ValueError as error:
             raise ValueError(f"without the rows of fold {number}, {error}") from None
         yield scorer.score(table.take(test), "commonest", labelled=True)
