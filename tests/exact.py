@@ -9,7 +9,10 @@ exp = np.frompyfunc(lambda value: max(value, Decimal(-2000)).exp(), 1, 1)
 
 
 class Exact:
-    """A problem whose free coefficients carry a vanishing ridge, so that an optimum exists."""
+    """A problem with a vanishing doubt in its labels and a smaller ridge, so that it has an optimum.
+
+    Separated rows are those whose margins grow as the doubt shrinks.
+    """
 
     def __init__(self, X, y, weights, offset, l1, l2, lower, upper):
         design = np.column_stack([np.ones(len(y)), X])[weights > 0]
@@ -34,16 +37,14 @@ class Exact:
         scores -= scores.max(axis=1)[:, None]
         shares = exp(scores)
         totals = shares.sum(axis=1)
-        losses = np.array([t.ln() for t in totals]) - scores[np.arange(len(totals)), self.y]
+        losses = np.array([t.ln() for t in totals]) - (scores * self.targets).sum(axis=1)
         value = self.weights.dot(losses) / self.weights.sum()
         return value + ridge.dot(point**2) / 2 + self.l1.dot(abs(point)), shares / totals[:, None]
 
     def derivatives(self, point, ridge, p):
         weighted = self.design.T * (self.weights / self.weights.sum())
         classes = range(p.shape[1] - self.shape[0], p.shape[1])
-        gradient = np.concatenate(
-            [weighted.dot(p[:, k] - (self.y == k).astype(object)) for k in classes]
-        )
+        gradient = np.concatenate([weighted.dot(p[:, k] - self.targets[:, k]) for k in classes])
         blocks = [
             [(weighted * (p[:, k] * (int(k == m) - p[:, m]))).dot(self.design) for m in classes]
             for k in classes
@@ -51,10 +52,12 @@ class Exact:
         return gradient + ridge * point, np.block(blocks) + np.diag(ridge)
 
     def minimize(self, point, digits):
-        ridge = self.l2 + self.sizes**2 * Decimal(10) ** -digits
+        count, doubt = max(self.shape[0], 2), Decimal(10) ** -digits
+        self.targets = to_decimal(np.eye(count)[self.y]) * (1 - count * doubt) + doubt
+        ridge = self.l2 + self.sizes**2 * Decimal("1e-85")
         value, p = self.evaluate(point, ridge)
         settled = False
-        for _ in range(1000):
+        for _ in range(400):
             gradient, hessian = self.derivatives(point, ridge, p)
             signs = np.where(point == 0, np.where(gradient < 0, 1, -1), np.where(point > 0, 1, -1))
             slopes = gradient + self.l1 * signs
@@ -62,12 +65,12 @@ class Exact:
             if settled:
                 open_ = np.where(slopes < 0, point < self.upper, point > self.lower)
                 wants = held & open_ & ((point != 0) | (slopes * signs < 0))
-                if not (wants & (abs(slopes) > self.sizes * Decimal("1e-70"))).any():
+                if not (wants & (abs(slopes) > self.sizes * Decimal("1e-55"))).any():
                     return point
                 held[np.argmax(np.where(wants, abs(slopes), 0))] = False
             step = 0 * point
             step[~held] = solve(hessian[np.ix_(~held, ~held)], -slopes[~held])
-            settled = -slopes.dot(step) < Decimal("1e-90")
+            settled = -slopes.dot(step) < Decimal("1e-70")
             point, value, p = self.search(point, step, signs, value, ridge)
         raise ArithmeticError("the exact optimum was not reached")
 
@@ -100,8 +103,8 @@ class Exact:
         """("optimum", probabilities), or (kind of separation, None)."""
         with localcontext(prec=120):
             start = np.minimum(np.maximum(to_decimal(start.ravel()), self.lower), self.upper)
-            first = self.minimize(start, 60)
-            second = self.minimize(first, 64)
+            first = self.minimize(start, 40)
+            second = self.minimize(first, 44)
             growth = self.scores(second) - self.scores(first)
             margins = (growth[np.arange(len(self.y)), self.y][:, None] - growth).astype(float)
             if margins.max() < 0.01:

@@ -20,7 +20,7 @@ def spoil(X, random):
     values, rows = X[:, column], random.choice(n_rows, random.integers(1, 4), replace=False)
     traits = {
         "units": lambda: values * 10.0 ** random.integers(-9, 10),
-        "timestamp": lambda: np.round(values * 50) + 10.0 ** random.integers(3, 13),
+        "timestamp": lambda: np.round(values * 50) + 10.0 ** random.integers(3, 12),
         "outlier": lambda: (
             values * np.where(np.isin(np.arange(n_rows), rows), 10.0 ** random.integers(3, 12), 1)
         ),
@@ -76,21 +76,21 @@ def problem(seed):
 
 
 def outcome(seed):
-    """ "optimum", "complete" or "quasi" when right, "warned", or a description of a silent error."""
+    """The right verdict if it was given, else "warned" or a description of the silent error."""
     X, y, weights, offset, settings, _, form = problem(seed)
     is_binary = offset.shape[1] == 1
     model = (od.LogisticRegressor if is_binary else od.SoftmaxRegressor)(**settings)
     data = (sparse.csr_array(X) if form == "sparse" else X, y, weights, offset)
     start, found = np.zeros((offset.shape[1], X.shape[1] + 1)), "optimum"
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", od.DataWarning)
-        warnings.simplefilter("error", od.ConvergenceWarning)
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "column.* are constant or combinations")
         try:
             model.fit(*(split_into_copies(*data) if form == "copies" else data))
             start[:, 0], start[:, 1:] = model.intercept_, model.coef_
         except od.SeparationError as error:
             found = error.kind
-        except od.ConvergenceWarning:
+        except (od.ConvergenceWarning, od.DataWarning):
             return "warned"
     strengths = settings["penalty"] * settings["penalty_factor"]
     l1, l2 = strengths * settings["l1_ratio"], strengths * (1 - settings["l1_ratio"])

@@ -94,6 +94,7 @@ def test_without_an_intercept():
     assert fit(x[:, None], y, intercept=False).coef_[0] == pytest.approx(float(expected), abs=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:column 0 is so far from zero")
 @pytest.mark.parametrize("change", ["timestamp", "units", "collinear"])
 def test_a_change_of_columns_leaves_the_probabilities(change):
     X = np.round(draw(3, 80, 3)[0] * 64) / 64

@@ -60,7 +60,7 @@ def _frame_values(X: Any, wanted: Names) -> tuple[Array, Names]:
     frame = nw.from_native(X, eager_only=True)
     names = frame.columns if all(isinstance(name, str) for name in frame.columns) else None
     if wanted is not None and names is not None and names != wanted:
-        _require_names(names, wanted)
+        require_names(names, wanted)
         frame, names = frame.select(wanted), wanted
     values = frame.to_numpy()
     # Polars turns a date beside numbers into a number, where pandas gives objects.
@@ -77,11 +77,11 @@ def _frame_values(X: Any, wanted: Names) -> tuple[Array, Names]:
 
 
 def _named_row(row: Mapping[str, Any], wanted: list[str]) -> list[Any]:
-    _require_names(list(row.keys()), wanted)
+    require_names(list(row.keys()), wanted)
     return [row[name] for name in wanted]
 
 
-def _require_names(found: Sequence[str], wanted: list[str]) -> None:
+def require_names(found: Sequence[str], wanted: list[str]) -> None:
     present = set(found)
     if missing := [name for name in wanted if name not in present]:
         raise ValueError(

@@ -6,6 +6,8 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats
+from oddsmith.errors import DataWarning, warn
+from oddsmith.models.pilot import pilot_start
 from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training, warn_unless_converged
 from oddsmith.solvers.minimize import minimize
@@ -41,6 +43,8 @@ class Fit(NamedTuple):
 def fit_training(training: Training, settings: Settings, start: Floats | None = None) -> Fit:
     """Reach the optimum, raise an error that says why there is none, or warn."""
     settings.check()
+    if training.source.whole is None:
+        settings.check_without_memory()
     with progress.watching("Fitting"):
         problem = training.problem(training.class_weighted(settings.class_weight))
         unit = training.unit_penalty(problem, settings)
@@ -55,11 +59,28 @@ def fit_training(training: Training, settings: Settings, start: Floats | None = 
         else:
             strength = float(strength)
             start = None if start is None else problem.centered(start)
+            if start is None and settings.solver == "auto":
+                start = pilot_start(problem, unit.scaled(strength))
             solution = minimize(problem, unit.scaled(strength), settings.options(), start)
     training.require_optimum(solution)
     warn_unless_converged([solution])
     coefficients = reported(problem, unit, strength != 0, solution.coefficients)
+    _warn_of_lost_digits(training, problem, coefficients)
     return Fit(coefficients, strength, training.labelled(solution.redundant), cv, problem, solution)
+
+
+def _warn_of_lost_digits(training: Training, problem: Problem, coefficients: Floats) -> None:
+    """The intercept must cancel each column's centre, and a float holds only 16 digits of it."""
+    if not problem.centers.any():
+        return
+    roundings = np.abs(np.atleast_2d(coefficients) * problem.centers).max(axis=0) * 2.0**-52
+    if roundings.sum() > 1e-6:
+        column = int(roundings.argmax())
+        warn(
+            f"column {training.labelled([column])[0]!r} is so far from zero for its spread that "
+            f"scores round by about {roundings.sum():.0e}; subtract {problem.centers[column]:g} from it",
+            DataWarning,
+        )
 
 
 def _firth(problem: Problem, unit: Penalty, settings: Settings) -> Solution:

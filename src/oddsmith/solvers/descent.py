@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith import progress
 from oddsmith.arrays import Floats
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import Order
+from oddsmith.solvers.problem import Order, Reach
 from oddsmith.solvers.results import Convergence, Iteration, Solution, Status
 
 WORST_TO_TYPICAL = 30.0
@@ -39,9 +39,9 @@ class Direction(ABC):
     def propose(self, objective: Objective, point: Point) -> Step | None:
         """The next step, or None to give way to a stronger method."""
 
-    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
+    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
         """How far the step moves any score. Below `allowed`, a bound will do."""
-        return objective.problem.reach(point.coefficients, step, allowed)
+        return objective.problem.reaches(point.coefficients, (step, allowed))[0]
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         """Whether a short reach of the last step shows that a finite optimum exists.
@@ -91,12 +91,13 @@ def descend(
         if error * (step.inexactness + error) <= tolerance:
             allowed = _allowed_reach(step.inexactness, WORST_TO_TYPICAL * tolerance)
             reach = direction.reach(objective, point, step.vector, allowed)
-            if reach <= allowed:
-                error *= step.inexactness + reach
+            if reach.felt <= allowed:
+                error *= step.inexactness + reach.felt
                 value = point.value + slope / 2
                 record = Convergence(direction.name, Status.CONVERGED, error, value, tuple(history))
                 final = objective.penalty.clip(point.coefficients + step.vector)
-                return Solution(final, record, direction.proves_finite(objective, point))
+                finite = reach.whole <= _LOCAL_REACH and direction.proves_finite(objective, point)
+                return Solution(final, record, finite)
         stretch = 1 + min(0.9 * error * error, 1.0) if direction.stretches and error > 0.1 else 1
         vector = step.vector if stretch == 1 else stretch * step.vector
         moved = direction.advance(objective, point, vector, stretch * slope) if slope < 0 else None

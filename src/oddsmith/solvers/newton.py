@@ -39,8 +39,10 @@ class Newton(Direction):
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         if self._rounding_step is None:
             return True
-        # Saturated rows count here: they are the ones that a separating direction would move.
-        return objective.problem.reach(0 * point.coefficients, self._rounding_step) < 0.1
+        return (
+            objective.problem.reaches(point.coefficients, (self._rounding_step, np.inf))[0].whole
+            < 0.1
+        )
 
 
 def solve_by_root(root: Floats, right: Floats, loss: float) -> tuple[Floats, Floats]:

@@ -11,11 +11,12 @@ from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.preconditioners import Rows, centered_diagonal, diagonal, hessian_times
 from oddsmith.solvers.principal import WIDEST, PrincipalAxes
-from oddsmith.solvers.problem import Order
+from oddsmith.solvers.problem import UNBOUNDED, Order, Reach
 
 _MAX_PRODUCTS = 2000
 _ROUNDED_PRODUCTS = 150
 _HIDDEN_REACH = 0.1
+_PROGRAM_COLUMNS = 1000
 
 
 class NewtonCg(Direction):
@@ -62,7 +63,7 @@ class NewtonCg(Direction):
             self._axes = PrincipalAxes(objective, variances, means)
         return self._axes.preconditioner(objective, rows)
 
-    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
+    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
         """The step's reach, provided that a fresh diagonal finds nothing left in the residual.
 
         An old preconditioner is blind along a column whose curvature has since collapsed.
@@ -70,11 +71,15 @@ class NewtonCg(Direction):
         assert point.curvature is not None
         left = diagonal(objective, *centered_diagonal(objective, point.curvature))(self._residual)
         steps = [(step, allowed), (left, _HIDDEN_REACH)]
-        reach, hidden = objective.problem.reaches(point.coefficients, steps)
-        if hidden <= _HIDDEN_REACH:
-            return reach
+        reach, hidden = objective.problem.reaches(point.coefficients, *steps)
+        if hidden.felt <= _HIDDEN_REACH:
+            return reach._replace(whole=max(reach.whole, hidden.whole))
         self._axes, self._is_wary = None, True
-        return inf
+        return UNBOUNDED
+
+    def proves_finite(self, objective: Objective, point: Point) -> bool:
+        """Taken as proof only where the linear program would be far larger than the fit."""
+        return point.coefficients.size > _PROGRAM_COLUMNS
 
     def _solve(self, objective: Objective, point: Point, rows: Rows, precondition: Solve) -> Step:
         step = np.zeros_like(point.gradient)

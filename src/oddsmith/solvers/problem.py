@@ -14,6 +14,7 @@ from oddsmith.matrices import Block
 from oddsmith.sources import Batch, Parts, Source
 
 _PILOT_ENTRIES = 1 << 21
+_PILOT_ROWS = 2000
 _OFF_CENTER = 1000.0
 
 
@@ -33,6 +34,16 @@ class Derivatives(NamedTuple):
     gradient: Floats
     hessian: Floats | None = None
     curvature: Parts[tuple[Block, Curvature]] | None = None
+
+
+class Reach(NamedTuple):
+    """The largest move of a score. `felt` leaves out moves that stay within saturation."""
+
+    felt: float
+    whole: float
+
+
+UNBOUNDED = Reach(np.inf, np.inf)
 
 
 class OneClassError(ValueError):
@@ -75,10 +86,14 @@ class Problem:
     @staticmethod
     def prepare(source: Source, family: Family, intercept: bool) -> "Problem":
         """Survey the rows in one pass. Raises `OneClassError` if a class has no weight."""
-        pilot_share = min(1.0, _PILOT_ENTRIES / max(source.entries, 1))
+        n_rows = source.n_rows
+        size = min(max(n_rows // 10, _PILOT_ROWS), _PILOT_ENTRIES * n_rows // (source.entries or 1))
+        size = 0 if source.whole else max(size, 100)
 
         def survey(batch: Batch) -> tuple[Floats, Any, list[Batch]]:
-            pilot = [] if source.whole else [batch.sample(pilot_share * len(batch.labels))]
+            # Rounding each batch's share up would let the pilot grow with the count of batches.
+            count = (batch.start * size % n_rows + len(batch.labels) * size) // n_rows
+            pilot = [batch.sample(count)] if count else []
             offset = 0.0 if batch.offset is None else batch.offset.sum(axis=-1)
             return family.class_totals(batch.labels, batch.weights), offset, pilot
 
@@ -97,6 +112,10 @@ class Problem:
             source = source.map(conditioned)
         pilot = conditioned(rows) if pilots else None
         return Problem(source, family, intercept, centers, totals, offset / source.n_rows, pilot)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that merely mentions a problem must not carry the pilot to a worker."""
+        return vars(self) | {"pilot": None}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -192,33 +211,31 @@ class Problem:
 
         return self._coarse.map_reduce(visit) / self.source.n_rows
 
-    def reach(self, coefficients: Floats, step: Floats, enough: float = 0.0) -> float:
-        """How far `step` moves any score, leaving out moves that stay within saturation.
+    def reaches(self, coefficients: Floats, *steps: tuple[Floats, float]) -> list[Reach]:
+        """How far each step moves any score, from one pass.
 
-        Up to `enough`, a bound will do.
+        Each step comes with a reach that is short enough, up to which a bound will do.
         """
-        return self.reaches(coefficients, [(step, enough)])[0]
 
-    def reaches(self, coefficients: Floats, steps: list[tuple[Floats, float]]) -> list[float]:
-        """`reach` for each pair of a step and what is enough, from one pass."""
-
-        def one(batch: Batch, step: Floats, enough: float) -> float:
+        def one(batch: Batch, step: Floats, enough: float) -> tuple[float, float]:
             moves = batch.matrix.matmul(step)
             largest = float(np.abs(moves).max(initial=0.0))
             if largest <= enough:
-                return largest
+                return largest, largest
             before = batch.scores(coefficients)
             ends = np.array([before, before + moves])
             if step.ndim > 1:
                 ends -= ends.max(axis=1, keepdims=True)
             ends.clip(-2 * SATURATION, 2 * SATURATION, out=ends)
-            return float(np.nan_to_num(np.abs(ends[1] - ends[0]).max(), nan=np.inf))
+            felt = float(np.abs(ends[1] - ends[0]).max())
+            return (felt, largest) if largest < np.inf else (np.inf, np.inf)
 
-        def visit(batch: Batch) -> list[float]:
+        def visit(batch: Batch) -> Floats:
             batch = batch.with_matrix(batch.matrix.loaded())
-            return [one(batch, *pair) for pair in steps]
+            return np.array([one(batch, *pair) for pair in steps])
 
-        return self.source.map_reduce(visit, lambda left, right: list(map(max, left, right)))
+        largest = self.source.map_reduce(visit, lambda left, right: np.maximum(left, right))
+        return [Reach(*pair) for pair in largest.tolist()]
 
     @cached_property
     def _coarse(self) -> Source:

@@ -9,7 +9,7 @@ from oddsmith.solvers.column_quadratic import ColumnQuadratic, Columns
 from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.face import LARGEST_FACE, face
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import Derivatives, Problem
+from oddsmith.solvers.problem import UNBOUNDED, Derivatives, Problem, Reach
 from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
 
 GRAM_LIMIT = 5000
@@ -130,15 +130,15 @@ class ProximalNewton(Direction):
             self._columns = Columns.of(problem, columns)
         return ColumnQuadratic(objective, point, wanted, self._columns)
 
-    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
+    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
         if self._tame:
-            return min(self._move, allowed)
+            return Reach(min(self._move, allowed), inf)
         steps = [(step, allowed)]
         if self._gram is not None and self._gram.anchor is not point.coefficients:
             steps.append((self._gram.anchor - point.coefficients, _WORST_DRIFT))
-        reach, *drift = objective.problem.reaches(point.coefficients, steps)
-        self._is_stale |= max(drift, default=0.0) > _WORST_DRIFT
-        return inf if self._is_stale else reach
+        reach, *drift = objective.problem.reaches(point.coefficients, *steps)
+        self._is_stale |= any(moved.felt > _WORST_DRIFT for moved in drift)
+        return UNBOUNDED if self._is_stale else reach
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         is_small = self._gram is not None and len(self._gram.coordinates) < LARGEST_FACE / 2

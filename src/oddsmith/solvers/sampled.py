@@ -14,7 +14,7 @@ from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, Step, descend
 from oddsmith.solvers.factor import Solve, cholesky
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import Order, Problem
+from oddsmith.solvers.problem import UNBOUNDED, Order, Problem, Reach
 from oddsmith.solvers.quasi_newton import Secants
 from oddsmith.solvers.results import Solution
 
@@ -116,7 +116,7 @@ class SampledNewton(Direction):
         saved = distance / log(pace) - distance / log(_FRESH_PACE) if pace < 1 else inf
         return move > self._tolerance and saved > cost
 
-    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> float:
+    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
         """The reach on the Hessian's own rows, provided that their curvature has held.
 
         That Hessian, times its share of the rows, is then a lower bound on the true one, so a
@@ -125,16 +125,19 @@ class SampledNewton(Direction):
         assert self._metric is not None
         rows, here = self._metric.rows, point.coefficients
         if self._tolerance >= _PILOT_TOLERANCE:
-            return objective.problem.reach(here, step, allowed) / 10
-        steps = [(step, allowed), (self._metric.anchor - here, _MAX_DRIFT)]
-        reach, drift = rows.reaches(here, steps)
+            # A rough fit only has to show that no coefficient is running away.
+            return Reach(objective.problem.reaches(here, (step, allowed))[0].felt / 10, inf)
+        reach, drift = rows.reaches(here, (step, allowed), (self._metric.anchor - here, _MAX_DRIFT))
         share = rows.source.n_rows / objective.problem.source.n_rows
-        if reach <= allowed and not (drift <= _MAX_DRIFT and reach * exp(drift) < 0.5 * share):
+        held = drift.felt <= _MAX_DRIFT and reach.felt * exp(drift.felt) < 0.5 * share
+        if reach.felt <= allowed and not held:
             metric = _metric(objective.on(rows), here)
             reach = (
-                inf if metric is None else rows.reach(here, -metric.solve(point.gradient), allowed)
+                UNBOUNDED
+                if metric is None
+                else rows.reaches(here, (-metric.solve(point.gradient), allowed))[0]
             )
-            if not reach <= allowed:
+            if reach.felt > allowed:
                 self._use(metric)
         return reach
 

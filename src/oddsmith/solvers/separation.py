@@ -68,7 +68,10 @@ def _narrowed(objective: Objective, ranked: list[int], n_positive: int, hint: Fl
 
     def suffices(columns: list[int]) -> bool:
         index = np.array([0] * objective.problem.intercept + sorted(columns))
-        return _Search(objective, index).widest(hint[..., index])[0].n_positive >= n_positive
+        try:
+            return _Search(objective, index).widest(hint[..., index])[0].n_positive >= n_positive
+        except UndecidedError:
+            return False
 
     count = 1
     while count < min(len(ranked), _NARROWED_UP_TO + 1):
