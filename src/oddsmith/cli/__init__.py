@@ -1,5 +1,6 @@
 """The `oddsmith` command. Each subcommand has a file, and imports the library only when it runs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -44,4 +45,10 @@ def _program(
 
 def main() -> None:
     """Run the command."""
-    app(prog_name="oddsmith")
+    # A short run is mostly imports, whose objects the collector would search again and again,
+    # and once more at exit.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="oddsmith")
+    finally:
+        gc.freeze()
