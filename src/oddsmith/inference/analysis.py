@@ -102,6 +102,12 @@ class Inference:
         if self.obstacle is not None:
             raise ValueError(self.obstacle)
 
+    def _require_memory(self, subject: str) -> None:
+        if self.training.source.whole is None:
+            raise ValueError(
+                f"{subject} needs the rows in memory, and these are streamed or on a cluster"
+            )
+
     @cached_property
     @_numerical
     def likelihood(self) -> Likelihood:
@@ -158,6 +164,7 @@ class Inference:
         """The problem's rows, with their clusters as groups."""
         problem, scale = self.fit.problem, self.likelihood.scale
         if not isinstance(cluster, Clusters):
+            self._require_memory("cluster with a label for each row")
             codes = cluster_codes(cluster, problem.source.n_rows, self.training.kept)
             return problem.source.map(
                 lambda batch: batch._replace(groups=codes[batch.start :][: len(batch.labels)])
@@ -279,6 +286,7 @@ class Inference:
     def influence(self) -> Columns:
         """Diagnostics for each row that has weight. `row` is its position among the caller's."""
         self.require_errors()
+        self._require_memory("influence, with its results for each row,")
         kept = self.training.kept
         places = np.arange(self.fit.problem.source.n_rows) if kept is None else np.flatnonzero(kept)
         return {"row": places} | influence(self.likelihood)

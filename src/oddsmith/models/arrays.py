@@ -9,8 +9,7 @@ from oddsmith.models import targets
 from oddsmith.models.features import as_block, require_finite
 from oddsmith.models.training import Training
 from oddsmith.sources import Batch, Source
-
-MAX_CLASSES = 10_000
+from oddsmith.sources.cluster import is_dask
 
 
 def array_training(
@@ -30,6 +29,11 @@ def array_training(
     With `multiclass` None, the labels decide: two classes are binary, the later being the event.
     `classes` and `names` are those of a model that has already seen data.
     """
+    if is_dask(X):
+        from oddsmith.models.dask_arrays import dask_training
+
+        given = (X, y, sample_weight, offset, trials)
+        return dask_training(*given, intercept, multiclass, classes, names)
     block, names = as_block(X, names)
     targets.require_shape(block)
     n_rows = block.shape[0]
@@ -40,14 +44,14 @@ def array_training(
     else:
         labels, known = targets.class_labels(y, n_rows, classes)
         classes = known.tolist()
-        require_classes(classes)
+        targets.require_classes(classes)
         if multiclass or len(classes) > 2:
             family = Softmax(len(classes))
         else:
             labels = labels.astype(np.float64)
     weights = targets.row_weights(sample_weight, n_rows)
-    given = Batch(block, labels, weights, targets.offsets(offset, n_rows, family.shape), trials)
-    rows = targets.weighted_rows(given, names)
+    batch = Batch(block, labels, weights, targets.offsets(offset, n_rows, family.shape), trials)
+    rows = targets.weighted_rows(batch, names)
     kept = None
     if len(rows.labels) < n_rows:
         kept = np.all([part > 0 for part in (weights, trials) if part is not None], axis=0)
@@ -55,13 +59,3 @@ def array_training(
     return Training(
         source, family, intercept, classes, names, None, lambda: require_finite(block, names), kept
     )
-
-
-def require_classes(classes: list[Any]) -> None:
-    if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes[0]!r}; a fit needs at least two")
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}; "
-            "is it an identifier or a measurement?"
-        )

@@ -12,11 +12,12 @@ from oddsmith.families import Family
 from oddsmith.functions import sigmoid, softmax
 from oddsmith.models.folds import Fold, make_folds
 from oddsmith.models.grid import fit_grid, fold_options, penalty_grid
-from oddsmith.models.settings import Settings
+from oddsmith.models.settings import ADDITIVE_SCORINGS, Settings
 from oddsmith.models.training import Training
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.sources import Batch, Source
+from oddsmith.sources.sharing import in_step
 from oddsmith.threads import serial_blas, thread_map
 
 _SCORES_AT_ONCE = 1 << 21
@@ -49,11 +50,6 @@ def cross_validate(
     training: Training, problem: Problem, unit: Penalty, settings: Settings
 ) -> tuple[CrossValidation, Floats]:
     """The curve, and a start for the final fit: one fold's coefficients at the chosen penalty."""
-    if training.source.whole is None and settings.scoring not in ("log_loss", "brier", "error"):
-        raise ValueError(
-            f"scoring={settings.scoring!r} needs the rows in memory; "
-            "use 'log_loss', 'brier' or 'error'"
-        )
     grid = penalty_grid(training, problem, unit, settings.penalties, every_scale=True)
     options = fold_options(problem, settings)
     folds = make_folds(training, settings.cv, settings.seed)
@@ -76,12 +72,13 @@ def cross_validate(
 
     # Passes over tall dense data fill the threads by themselves.
     matrix = problem.at_hand.matrix
-    serial = training.source.whole is None or (
-        matrix.is_dense and matrix.entries > 1 << 22 and matrix.shape[0] > matrix.shape[1]
-    )
+    serial = matrix.is_dense and matrix.entries > 1 << 22 and matrix.shape[0] > matrix.shape[1]
     numbered = list(enumerate(folds))
     with serial_blas:
-        results = list(map(run, numbered)) if serial else thread_map(run, numbered)
+        if training.source.whole is None:
+            results = in_step(run, numbered)
+        else:
+            results = list(map(run, numbered)) if serial else thread_map(run, numbered)
     name = settings.scoring if isinstance(settings.scoring, str) else "custom"
     curve = _curve(grid, np.array([r[0] for r in results]), np.array([r[1] for r in results]), name)
     chosen = curve.best if settings.rule == "best" else curve.one_se
@@ -117,7 +114,7 @@ def _held_out(
             totals += [_total(scoring, family, one, batch.labels, weights) for one in scores]
         return np.array(totals), float(weights.sum())
 
-    additive = scoring in ("log_loss", "brier", "error")
+    additive = scoring in ADDITIVE_SCORINGS
     totals, weight = (
         visit(source.whole) if source.whole and not additive else source.map_reduce(visit)
     )

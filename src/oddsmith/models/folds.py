@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Integers
+from oddsmith.arrays import Integers
 from oddsmith.models.training import Training
 from oddsmith.sources import Batch
 
@@ -24,8 +24,7 @@ def make_folds(training: Training, cv: Any, seed: int) -> list[Fold]:
     if isinstance(cv, int | np.integer):
         return _stratified(training, int(cv), seed)
     rows = training.source.whole
-    if rows is None:
-        raise ValueError("folds of your own need the rows in memory; give cv a number of folds")
+    assert rows is not None
     kept = np.ones(len(rows.labels), dtype=bool) if training.kept is None else training.kept
     if hasattr(cv, "split") and not isinstance(cv, str):
         labels = np.zeros(len(kept), dtype=np.intp)
@@ -68,20 +67,18 @@ def _stratified(training: Training, count: int, seed: int) -> list[Fold]:
     tallies = source.map_reduce(
         lambda batch: [(batch.start, np.bincount(_strata(batch), minlength=n_classes))]
     )
-    before: dict[int, Array] = {}
-    seen = np.zeros(n_classes, dtype=np.intp)
-    for start, tally in tallies:
-        if tally.any():
-            before[start], seen = seen, seen + tally
+    starts, counts = map(np.array, zip(*(one for one in tallies if one[1].any()), strict=True))
+    before, seen = counts.cumsum(axis=0) - counts, counts.sum(axis=0)
     # One class carries on where the last stopped, so that no fold is left empty.
     first = np.cumsum(seen) - seen
 
     def assign(batch: Batch) -> Integers:
         strata = _strata(batch)
         ranks = np.empty(len(strata), dtype=np.intp)
-        for stratum in np.unique(strata):
+        for stratum in np.flatnonzero(np.bincount(strata)):
             chosen = strata == stratum
-            ranks[chosen] = np.arange(chosen.sum()) + before[batch.start][stratum]
+            earlier = before[starts.searchsorted(batch.start), stratum]
+            ranks[chosen] = np.arange(np.count_nonzero(chosen)) + earlier
         rounds = ranks // count
         turns = _scrambled((rounds * n_classes + strata) * 1_000_003 + seed % (1 << 32)) % count
         turns[rounds == seen[strata] // count] = 0

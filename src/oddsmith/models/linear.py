@@ -19,6 +19,7 @@ from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Convergence
 from oddsmith.solvers.stochastic import Stochastic
+from oddsmith.sources.cluster import is_dask
 from oddsmith.sources.source import row_spans
 from oddsmith.threads import serial_blas, thread_map
 
@@ -103,6 +104,8 @@ class LinearModel(Configured):
     def _partial_fit(self, training: Training, offset: Any) -> Self:
         """One epoch over these rows, carrying on from the present coefficients."""
         self.check()
+        if training.source.whole is None:
+            raise ValueError("partial_fit needs its rows in memory; give a Dask array to fit")
         source = training.class_weighted(self.class_weight)
         unit = self.unit_penalty(source.n_columns, training.names)
         if (
@@ -151,15 +154,30 @@ class LinearModel(Configured):
 
     def _outputs(self, X: Any, offset: Any, link: Callable[[Floats], Any] | None = None) -> Any:
         """`link` of the scores, with rows first, or for the one row if X is a single row."""
-        block, names, single = as_rows(X, self.feature_names_in_)
-        self._require_width(block.shape[1])
         if offset is None and self.needs_offset_:
             raise ValueError(
                 "the model was fitted with an offset, so it needs one; pass offset=0 for none"
             )
+        if is_dask(X):
+            return self._lazy_outputs(X, offset, link)
+        block, names, single = as_rows(X, self.feature_names_in_)
+        self._require_width(block.shape[1])
         shift = targets.offsets(offset, block.shape[0], self.coef_.shape[:-1])
         result = linear_outputs(block, self.intercept_, self.coef_, link, shift, names)
         return result[0] if single else result
+
+    def _lazy_outputs(self, X: Any, offset: Any, link: Callable[[Floats], Any] | None) -> Any:
+        from oddsmith.models.dask_arrays import by_rows, lazily
+
+        X, names = by_rows(X, self.feature_names_in_, sized=False)
+        self._require_width(X.shape[1])
+        intercept, coef = self.intercept_, self.coef_
+
+        def outputs(rows: Any, offset: Any, first_row: int) -> Any:
+            shift = targets.offsets(offset, rows.shape[0], coef.shape[:-1], first_row)
+            return linear_outputs(as_rows(rows)[0], intercept, coef, link, shift, names, first_row)
+
+        return lazily(outputs, X, offset, coef.shape[:-1])
 
 
 def linear_outputs(
@@ -169,6 +187,7 @@ def linear_outputs(
     link: Callable[[Floats], Any] | None = None,
     offset: Floats | None = None,
     names: list[str] | None = None,
+    first_row: int = 0,
 ) -> Any:
     """`link` of the scores, with rows first. A score that is not finite is an error."""
     intercept = np.asarray(intercept)[..., None]
@@ -178,7 +197,7 @@ def linear_outputs(
         scores = part.matmul(coef)
         scores += intercept if offset is None else intercept + offset[..., span]
         if not np.isfinite(scores).all():
-            _refuse_scores(part, scores, names, span.start)
+            _refuse_scores(part, scores, names, first_row + span.start)
         return (scores if link is None else link(scores)).T
 
     spans = row_spans(block, 1 << 20)

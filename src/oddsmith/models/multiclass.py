@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from oddsmith.arrays import Array, Floats
 from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.models import targets
-from oddsmith.models.arrays import array_training, require_classes
+from oddsmith.models.arrays import array_training
 from oddsmith.models.features import as_block
 from oddsmith.models.linear import LinearModel
 from oddsmith.models.logistic import LogisticRegressor, require_threshold
 from oddsmith.models.training import named_factors
+from oddsmith.sources.cluster import is_dask
 
 
 class SoftmaxRegressor(LinearModel):
@@ -124,26 +125,14 @@ class OneVsRest(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to a vector of labels, or to an n x K matrix of 0 and 1."""
-        block = as_block(X)[0]
-        targets.require_shape(block)
-        given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
-        multilabel = given.ndim == 2 and given.shape[1] > 1
-        if multilabel:
-            classes = np.array(list(getattr(y, "columns", range(given.shape[1]))))
-            targets.require(
-                (given == 0) | (given == 1), given, "y", "a multilabel target holds 0 and 1"
-            )
-        else:
-            given, classes = targets.class_labels(y, block.shape[0])
-            require_classes(classes.tolist())
-        shifts = targets.offsets(offset, block.shape[0], classes.shape)
+        given, classes, shifts = (_lazy_targets if is_dask(X) else _targets)(X, y, offset)
+        multilabel = given.ndim == 2
         parameters = self.get_params()
         if hasattr(self.cv, "__next__"):
             parameters["cv"] = list(self.cv)
         if not multilabel and isinstance(self.class_weight, Mapping):
-            factors = named_factors(parameters.pop("class_weight"), classes.tolist())[given]
-            weights = targets.row_weights(sample_weight, len(given))
-            sample_weight = factors if weights is None else factors * weights
+            factors = named_factors(parameters.pop("class_weight"), classes.tolist())
+            sample_weight = _with_factors(sample_weight, factors, given)
         models = []
         for position, label in enumerate(classes.tolist()):
             labels = given[:, position] if multilabel else given == position
@@ -175,7 +164,52 @@ class OneVsRest(LinearModel):
         require_threshold(threshold)
         if self.multilabel_:
             return (self.predict_proba(x, offset) >= threshold).astype(np.int64)
-        return self.classes_[self.predict_logit(x, offset).argmax(axis=-1)]
+        classes = self.classes_
+        return self._outputs(x, offset, lambda scores: classes[scores.argmax(axis=0)])
+
+
+def _targets(X: Any, y: Any, offset: Any) -> tuple[Any, Array, Any]:
+    """Positions of classes or a multilabel matrix, the classes, and each class's offset."""
+    block = as_block(X)[0]
+    targets.require_shape(block)
+    given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    if given.ndim == 2 and given.shape[1] > 1:
+        classes = np.array(list(getattr(y, "columns", range(given.shape[1]))))
+        valid = (given == 0) | (given == 1)
+        targets.require(valid, given, "y", "a multilabel target holds 0 and 1")
+    else:
+        given, classes = targets.class_labels(y, block.shape[0])
+        targets.require_classes(classes.tolist())
+    return given, classes, targets.offsets(offset, block.shape[0], classes.shape)
+
+
+def _lazy_targets(X: Any, y: Any, offset: Any) -> tuple[Any, Array, Any]:
+    """`_targets` as Dask arrays. Each binary fit checks its own labels and offset."""
+    from oddsmith.models.dask_arrays import aligned, by_rows, distinct_labels
+
+    X = by_rows(X)[0]
+    targets.require_shape(X)
+    given = aligned(y, "y", X)
+    if given.ndim == 2 and given.shape[1] > 1:
+        classes = np.array(list(getattr(y, "columns", range(given.shape[1]))))
+    else:
+        classes = distinct_labels(given, X)
+        targets.require_classes(classes.tolist())
+        given = given.ravel().map_blocks(classes.searchsorted, meta=np.arange(0))
+    if offset is not None and np.shape(offset) not in (classes.shape, (len(X), len(classes))):
+        raise ValueError(f"offset has shape {np.shape(offset)}; it needs a column for each class")
+    return given, classes, None if offset is None else np.transpose(offset)
+
+
+def _with_factors(sample_weight: Any, factors: Floats, codes: Any) -> Any:
+    """The weights times the factor of each row's class."""
+    if not is_dask(codes):
+        weights = targets.row_weights(sample_weight, len(codes))
+        return factors[codes] if weights is None else factors[codes] * weights
+    from oddsmith.models.dask_arrays import aligned
+
+    own = codes.map_blocks(factors.take, meta=factors[:0])
+    return own if sample_weight is None else own * aligned(sample_weight, "sample_weight", codes)
 
 
 def normalized_sigmoid(scores: Floats) -> Floats:

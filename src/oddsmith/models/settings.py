@@ -14,7 +14,8 @@ from oddsmith.models.features import Names
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.routes import SOLVERS, Options
 
-SCORINGS = ("log_loss", "brier", "error", "roc_auc")
+ADDITIVE_SCORINGS = ("log_loss", "brier", "error")
+SCORINGS = (*ADDITIVE_SCORINGS, "roc_auc")
 
 
 @dataclass(repr=False, eq=False)
@@ -56,6 +57,23 @@ class Settings:
             _require_whole("max_iter", self.max_iter, 1)
         _require_whole("batch_size", self.batch_size, 1)
         _require_whole("seed", self.seed, 0)
+
+    def check_without_memory(self) -> None:
+        """Refuse what cannot work on rows that are streamed or on a cluster."""
+        if self.solver in ("sgd", "adam"):
+            refused, remedy = f"solver={self.solver!r}", "use solver='auto'"
+        elif self.penalty != "cv":
+            return
+        elif not isinstance(self.cv, int | np.integer):
+            refused, remedy = "cv with folds of your own", "give cv a number of folds"
+        elif self.scoring not in ADDITIVE_SCORINGS:
+            name = self.scoring if isinstance(self.scoring, str) else "custom"
+            refused, remedy = f"scoring={name!r}", f"use one of {listing(ADDITIVE_SCORINGS)}"
+        else:
+            return
+        raise ValueError(
+            f"{refused} needs the rows in memory, and these are streamed or on a cluster; {remedy}"
+        )
 
     def options(self) -> Options:
         return Options(

@@ -9,6 +9,8 @@ from oddsmith.matrices import Block, Selected, with_intercept
 from oddsmith.models.features import Names, require_finite
 from oddsmith.sources import Batch
 
+MAX_CLASSES = 10_000
+
 
 def vector(values: Any, name: str, n_rows: int) -> Array:
     """One value for each row. A single column counts as a vector."""
@@ -118,6 +120,16 @@ def class_labels(
     codes = order[np.minimum(known.searchsorted(labels, sorter=order), len(known) - 1)]
     require(known[codes] == labels, labels, "y", f"the classes are {known.tolist()}", first_row)
     return codes, known
+
+
+def require_classes(classes: list[Any]) -> None:
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes[0]!r}; a fit needs at least two")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}; "
+            "is it an identifier or a measurement?"
+        )
 
 
 def _ranked(labels: Array) -> tuple[Integers, Array]:

@@ -38,6 +38,11 @@ class Batch(NamedTuple):
     groups: Integers | None = None
     start: int = 0
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the rows take."""
+        return 8 * (self.matrix.entries + len(self.labels))
+
     def scores(self, coefficients: Floats) -> Floats:
         scores = self.matrix.matmul(coefficients)
         return scores if self.offset is None else scores + self.offset
@@ -53,8 +58,8 @@ class Batch(NamedTuple):
         The place within a stretch follows the golden ratio, so no period in the rows can hide.
         """
         total, count = len(self.labels), int(np.ceil(size))
-        if count >= total:
-            return self
+        if not 0 < count < total:
+            return self if count else self.rows(np.arange(0))
         edges = np.arange(count + 1) * total // count
         places = np.arange(count) * 0.6180339887498949 % 1
         return self.rows(edges[:-1] + (places * np.diff(edges)).astype(np.intp))

@@ -60,9 +60,12 @@ class Source(NamedTuple):
         """The rows at the positions that `keep` gives for each batch."""
         if self.whole is not None:
             return Source.of(self.whole.rows(keep(self.whole)))
-        parts = self.parts.map(lambda batch: batch.rows(keep(batch)))
-        n_rows, entries = parts.map_reduce(lambda batch: (len(batch.labels), batch.matrix.entries))
-        return Source(parts, n_rows, self.n_columns, entries)
+        return self._replace(parts=self.parts.map(lambda rows: rows.rows(keep(rows)))).recounted()
+
+    def recounted(self) -> "Source":
+        """The source with its rows and entries as one pass finds them."""
+        n_rows, entries = self.map_reduce(lambda batch: (len(batch.labels), batch.matrix.entries))
+        return self._replace(n_rows=n_rows, entries=entries)
 
     def resplit(self, block_entries: int) -> "Source":
         """Rows in memory in batches of another size. Other sources keep their batches."""

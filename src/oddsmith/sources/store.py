@@ -1,0 +1,116 @@
+"""Items that are not in this process's memory, where every visit costs a pass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from oddsmith.sources.batch import Batch
+from oddsmith.sources.parts import Parts, add
+from oddsmith.sources.sharing import Job, shared_pass
+from oddsmith.sources.source import BLOCK_ENTRIES, row_spans
+from oddsmith.threads import serial_blas
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Totals = list[Any]
+"""One result for each job of a pass. It is empty while there has been no item."""
+
+
+@dataclass
+class Traffic:
+    """The passes over some rows so far.
+
+    Attributes
+    ----------
+    bytes_sent, bytes_returned
+        On a cluster: the functions that went to the partitions, and the totals that came back.
+    """
+
+    passes: int = 0
+    bytes_sent: int = 0
+    bytes_returned: int = 0
+
+
+class Store(ABC, Generic[T]):
+    """Partitions of any number of items each. Stores made from one another share `traffic`."""
+
+    traffic: Traffic
+
+    @abstractmethod
+    def expanded(self, function: Callable[[T], Iterable[R]]) -> "Store[R]":
+        """The items that `function` makes of each. They are kept if there is room for them."""
+
+    @abstractmethod
+    def _visit(self, jobs: list[Job]) -> Totals:
+        """`totals` of each partition, `merged` in a fixed order."""
+
+    def map(self, function: Callable[[T], R], light: bool = False) -> Parts[R]:
+        return Mapped(self, function)
+
+    def map_reduce(
+        self, function: Callable[[T], R], combine: Callable[[R, R], R] = add, light: bool = False
+    ) -> R:
+        result: R = shared_pass(self._pass, Job(function, combine, np.geterr()))
+        return result
+
+    def _pass(self, jobs: list[Job]) -> Totals:
+        self.traffic.passes += 1
+        if not (found := self._visit(jobs)):
+            raise ValueError("there is no row to use; a fit needs rows with weight")
+        return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function that merely mentions a source must not carry the rows to a worker."""
+        return type(None), ()
+
+
+class Mapped(Generic[T]):
+    """A function of a store's items, computed on each use."""
+
+    def __init__(self, store: Store[Any], function: Callable[[Any], T]) -> None:
+        self._store, self._function = store, function
+
+    def map(self, function: Callable[[T], R], light: bool = False) -> Parts[R]:
+        return Mapped(self._store, partial(_after, self._function, function))
+
+    def map_reduce(
+        self, function: Callable[[T], R], combine: Callable[[R, R], R] = add, light: bool = False
+    ) -> R:
+        return self._store.map_reduce(partial(_after, self._function, function), combine)
+
+
+def _after(first: Callable[[Any], T], second: Callable[[T], R], item: Any) -> R:
+    return second(first(item))
+
+
+def totals(jobs: list[Job], items: Iterable[Any]) -> Totals:
+    """Each job's result for one partition."""
+
+    def results(item: Any) -> Iterator[Any]:
+        for job in jobs:
+            with np.errstate(**job.float_errors):
+                yield job.function(item)
+
+    with serial_blas:
+        return reduce(partial(merged, jobs), (list(results(item)) for item in items), [])
+
+
+def merged(jobs: list[Job], left: Totals, right: Totals) -> Totals:
+    """The totals of two runs of items."""
+    if not (left and right):
+        return left or right
+    with np.errstate(all="ignore"):
+        return [job.combine(*pair) for job, *pair in zip(jobs, left, right, strict=True)]
+
+
+def blocks(batch: Batch) -> list[Batch]:
+    """Views of a partition that fit in cache, or are long enough to repay a Gram matrix."""
+    if not len(batch.labels):
+        return []
+    size = max(BLOCK_ENTRIES, 2 * batch.matrix.shape[1] ** 2)
+    return [batch.rows(span) for span in row_spans(batch.matrix, size)]
