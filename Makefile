@@ -8,7 +8,8 @@ BIN := $(VENV)/bin
 .PHONY: bench demo test lint
 
 demo: $(VENV)/.installed
-	$(BIN)/oddsmith fit examples/credit.csv --target status --event bad
+	$(BIN)/oddsmith fit examples/credit.csv --target status --event bad --report report.html
+	@echo "Open report.html in a browser."
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2

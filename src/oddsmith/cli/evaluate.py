@@ -10,6 +10,7 @@ from oddsmith.cli.console import in_flags
 def evaluate(
     model: options.Model,
     data: options.Data,
+    report: options.Report = None,
     as_json: options.Json = False,
     threshold: options.Threshold = None,
     cost_fp: options.CostFp = None,
@@ -30,11 +31,14 @@ def evaluate(
     """
     from oddsmith.tables.model import load
 
+    options.check_outputs([report], data, model)
     loaded = load(model)
     if (threshold, cost_fp, cost_fn) != (None, None, None):
         loaded.set_threshold(threshold, cost_fp=cost_fp, cost_fn=cost_fn)
     reading = options.reading(separator, encoding, decimal, day_first, sheet)
     found = loaded.evaluate(data, unseen=unseen, **reading)
+    if report is not None:
+        loaded.report(report, found)
     found = replace(found, notes=[in_flags(note) for note in found.notes])
     outcome = {"target": loaded.target, "event": loaded.event, "classes": loaded.classes}
     print(json.dumps(outcome | found.to_dict(), indent=2, allow_nan=False) if as_json else found)

@@ -29,6 +29,7 @@ def fit(
     penalty: Annotated[str, text("P", "auto (the default), a number, cv or firth.")] = "auto",
     l1_ratio: Annotated[float, text("R", "0 (the default) is ridge, and 1 is the lasso.")] = 0.0,
     out: Annotated[str | None, text("FILE", "Save the model as JSON.")] = None,
+    report: options.Report = None,
     as_json: options.Json = False,
     missing: Annotated[
         Literal["drop", "indicator"], Option(help="Drop rows with empty cells, or fill and flag.")
@@ -65,6 +66,8 @@ def fit(
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
     sheet: options.Sheet = None,
+    memory: options.Memory = None,
+    scheduler: Annotated[str | None, text("ADDRESS", "Fit on this Dask cluster.")] = None,
 ) -> None:
     """Fit a table, and print its coefficients and odds ratios.
 
@@ -78,7 +81,9 @@ def fit(
 
     if (target is None) == (formula is None):
         raise ValueError('give either --target COLUMN, or --formula such as "y ~ a + b"')
-    options.check_outputs([out], data)
+    options.check_outputs([out, report], data)
+    if calibrate is not None:
+        _require_memory(data, memory, scheduler, separator, encoding, decimal, day_first, sheet)
     signs = dict.fromkeys(positive or (), (0.0, inf))
     signs |= {name: (signs.get(name, (-inf,))[0], 0.0) for name in negative or ()}
     balanced = class_weight == ["balanced"]
@@ -104,6 +109,8 @@ def fit(
             exclude=exclude or (),
             cv=(folds := int(cv) if cv.isdecimal() else cv),
             rule=rule,
+            memory=memory,
+            scheduler=scheduler,
             seed=seed,
             **options.reading(separator, encoding, decimal, day_first, sheet),
         )
@@ -120,7 +127,20 @@ def fit(
             tell(message)
     if out is not None:
         model.save(out, interval, cov, level=level)
+    if report is not None:
+        model.report(report, interval=interval, cov=cov, level=level)
     print(_as_json(model, summary, interval, cov) if as_json else _as_text(summary))
+
+
+def _require_memory(data: str, memory: str | None, scheduler: str | None, *reading: Any) -> None:
+    from oddsmith.tables.budget import Budget
+    from oddsmith.tables.reading import ReadOptions
+
+    if scheduler or not Budget.of(memory).holds(data, ReadOptions(**options.reading(*reading))):
+        raise ValueError(
+            "--calibrate refits on resamples, which need the rows in memory, and these would be "
+            "streamed or on a cluster; leave it out, or fit a sample"
+        )
 
 
 def _number_or_word(value: str) -> float | str:

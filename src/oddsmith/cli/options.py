@@ -20,6 +20,7 @@ Data = Annotated[
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file that `fit --out` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Report = Annotated[str | None, text("FILE", "Write a report, as one HTML page.")]
 UnseenLevels = Annotated[
     Literal["empty", "reference", "commonest"],
     Option(
@@ -36,6 +37,7 @@ DayFirst = Annotated[
     bool | None,
     Option("--day-first/--month-first", help="How to read 01/02/2024.", show_default=False),
 ]
+Memory = Annotated[str | None, text("SIZE", "Read in batches to stay within this, such as 1GB.")]
 Sheet = Annotated[str | None, text("NAME", "The sheet of a workbook.")]
 
 

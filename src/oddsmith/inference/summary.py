@@ -93,15 +93,20 @@ class Summary:
         return list(sections.items())
 
     def _footer(self) -> list[str]:
+        return [self.fit_line, *self.notes] if self.fit_line else list(self.notes)
+
+    @property
+    def fit_line(self) -> str:
+        """The figures of the whole fit, if there are any."""
         if (figures := self.statistics) is None:
-            return list(self.notes)
+            return ""
         line = (
             f"Log-likelihood {_total(figures.log_likelihood)} "
             f"(null {_total(figures.null_log_likelihood)}), deviance {_total(figures.deviance)}"
         )
         if figures.aic is not None and figures.bic is not None:
             line += f", AIC {_total(figures.aic)}, BIC {_total(figures.bic)}"
-        return [line, *self.notes]
+        return line
 
 
 def penalty_line(penalty: float | str, l1_ratio: float = 0.0) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from oddsmith import functions
 from oddsmith.arrays import Array, Floats, Integers
 from oddsmith.metrics.inputs import class_list, distinct_labels, positions_in, probabilities
-from oddsmith.plots.features import Features, predictor
+from oddsmith.plots.features import Features, is_table_model, predictor
 from oddsmith.plots.style import (
     BLUE,
     GREY,
@@ -133,8 +133,7 @@ def _groups(model: Any, y: ArrayLike | None, count: int) -> list[tuple[str | Non
     found, codes = distinct_labels(y, "y", None)
     if len(codes) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(codes):,}; they must match")
-    classes = class_list(
-        found, getattr(model, "classes_", [0, 1] if set(found) <= {0, 1} else None)
-    )
+    known = getattr(model, "classes_", [0, 1] if set(found) <= {0, 1} else None)
+    classes = class_list(found, model.classes if is_table_model(model) else known)
     codes = positions_in(classes, found, codes, "y")
     return [(shorten(k, 24), colour(i), np.flatnonzero(codes == i)) for i, k in enumerate(classes)]

@@ -11,6 +11,11 @@ from oddsmith.arrays import Array, Floats, Integers
 from oddsmith.errors import listing
 
 
+def is_table_model(model: Any) -> bool:
+    """Whether `od.fit` or `od.load` gave the model. Plots lie below tables, so cannot import it."""
+    return hasattr(type(model), "effect_curve")
+
+
 def predictor(model: Any) -> Callable[[Any], Floats]:
     """A function from rows to P(y = 1), or to a column for each of three or more classes."""
     function = getattr(model, "predict_proba", model)

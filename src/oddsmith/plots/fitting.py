@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from oddsmith.arrays import Floats
+from oddsmith.plots.features import is_table_model
 from oddsmith.plots.style import (
     BLUE,
     COLOURS,
@@ -96,6 +97,8 @@ def validation_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     `model` was fitted with `penalty="cv"`; its `cv_` will do as well.
     """
     cv = model if hasattr(model, "one_se") else getattr(model, "cv_", None)
+    if is_table_model(model):
+        cv = model.cv
     if cv is None:
         raise ValueError('the model has no validation curve; fit it with penalty="cv"')
     order = np.argsort(cv.penalties)
@@ -121,7 +124,7 @@ def convergence(
     """
     if against not in ("iteration", "seconds"):
         raise ValueError(f"against is {against!r}; it must be 'iteration' or 'seconds'")
-    runs = [getattr(model, "convergence_", model) for model in models]
+    runs = [m.convergence if is_table_model(m) else getattr(m, "convergence_", m) for m in models]
     if not runs or not all(hasattr(run, "history") for run in runs):
         raise ValueError("pass models that have been fitted, since only they have a history")
     ax = prepare(ax, "Convergence", against.capitalize(), "Optimality (0 at the optimum)")

@@ -1,6 +1,6 @@
 """Plots of predictions against outcomes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,6 +32,7 @@ def _problems(
     sample_weight: ArrayLike | None,
     label: str | None,
     classes: ArrayLike | None,
+    shown: Sequence[str] | None,
 ) -> Iterator[tuple[str, Rows]]:
     """The binary rows of each curve, with the start of its legend entry."""
     scores = finite(p, "p")
@@ -39,6 +40,9 @@ def _problems(
         yield "" if label is None else f"{shorten(label)}: ", binary_rows(y, scores, sample_weight)
         return
     rows, names = class_rows(y, scores, sample_weight, classes)
+    if shown is not None and len(shown) != len(names):
+        raise ValueError(f"there are {len(shown):,} names for {len(names):,} classes")
+    names = list(shown or names)
     sizes = np.bincount(rows.labels, rows.weights, len(names))
     for column in [1] if len(names) == 2 else sorted(largest(sizes, len(COLOURS)).tolist()):
         if sizes[column] or len(names) == 2:
@@ -53,6 +57,7 @@ def roc(
     *,
     label: str | None = None,
     classes: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The ROC curve, with its AUC.
@@ -63,6 +68,8 @@ def roc(
         As for `metrics.roc_auc`. Each of the ten commonest classes is drawn against the rest.
     label : str, optional
         The model's name, for comparing several on one axes.
+    names : sequence of str, optional
+        What the legend calls each class, instead of its label.
     ax : Axes, optional
         Where to draw; by default a new pyplot figure.
 
@@ -72,7 +79,7 @@ def roc(
     >>> ax = roc([0, 0, 1, 1], [0.1, 0.2, 0.7, 0.8], label="large", ax=ax)
     """
     curves = []
-    for name, rows in _problems(y, p, sample_weight, label, classes):
+    for name, rows in _problems(y, p, sample_weight, label, classes, names):
         false, true, _ = metrics.roc_curve(*rows)
         curves.append((f"{name}AUC {metrics.roc_auc(*rows):.3f}", thin_curve(false, true)))
     ax = prepare(ax, "ROC curve", "False positive rate", "True positive rate (recall)", SQUARE)
@@ -91,6 +98,7 @@ def precision_recall(
     *,
     label: str | None = None,
     classes: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Precision against recall, as steps whose area is the average precision (AP).
@@ -100,7 +108,7 @@ def precision_recall(
     >>> ax = precision_recall([0, 0, 1, 1], [0.1, 0.5, 0.4, 0.8])
     """
     curves = []
-    for name, rows in _problems(y, p, sample_weight, label, classes):
+    for name, rows in _problems(y, p, sample_weight, label, classes, names):
         precision, recall, _ = metrics.precision_recall_curve(*rows)
         name += f"AP {metrics.average_precision(*rows):.3f}"
         curves.append((name, thin_curve(recall, precision)))

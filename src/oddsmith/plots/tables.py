@@ -27,7 +27,10 @@ _WIDEST = math.log(1e4)
 """The forest's axis reaches at most this far, in log-odds, from an odds ratio of 1."""
 
 
-def _frame(table: Any, *needed: str) -> nw.DataFrame[Any]:
+def _frame(table: Any, method: str, *needed: str) -> nw.DataFrame[Any]:
+    """The table, or the one that a fitted model's `method` gives."""
+    if callable(getattr(type(table), method, None)):
+        table = getattr(table, method)()
     frame: nw.DataFrame[Any] = nw.from_native(table, eager_only=True)
     if missing := [name for name in needed if name not in frame.columns]:
         raise ValueError(f"the table lacks {listing(missing)}; it has {listing(frame.columns)}")
@@ -86,7 +89,7 @@ def forest(coefficients: Any, *, most_terms: int = 30, ax: Axes | None = None) -
 
     Parameters
     ----------
-    coefficients : data frame
+    coefficients : a table model, or a data frame
         `term` and `estimate`; and, if there are any, `conf_low`, `conf_high` and `class`.
     most_terms : int
         From a longer table, the terms most standard errors from no effect are shown, or the
@@ -98,7 +101,9 @@ def forest(coefficients: Any, *, most_terms: int = 30, ax: Axes | None = None) -
     >>> import polars as pl
     >>> ax = forest(pl.DataFrame({"term": ["smoker", "age"], "estimate": [0.7, -0.1]}))
     """
-    frame = _frame(coefficients, "term", "estimate").filter(nw.col("term") != "Intercept")
+    frame = _frame(coefficients, "coefficients", "term", "estimate").filter(
+        nw.col("term") != "Intercept"
+    )
     if not len(frame) or most_terms < 1:
         raise ValueError("there is no term to draw besides the intercept")
     values = np.stack([_numbers(frame, n) for n in ("estimate", "conf_low", "conf_high")], axis=1)
@@ -131,17 +136,18 @@ def forest(coefficients: Any, *, most_terms: int = 30, ax: Axes | None = None) -
 def influence(table: Any, *, labelled: int = 5, ax: Axes | None = None) -> Axes:
     """Cook's distance against leverage, with the most influential rows named by position.
 
-    `table` is a data frame with `leverage` and `cooks_distance`. Of many rows, those that would
-    hide behind another are left out.
+    `table` is a table model, or a data frame with `leverage`, `cooks_distance` and perhaps `row`.
+    Of many rows, those that would hide behind another are left out.
 
     >>> import polars as pl
     >>> ax = influence(pl.DataFrame({"leverage": [0.1, 0.4], "cooks_distance": [0.02, 0.6]}))
     """
-    frame = _frame(table, "leverage", "cooks_distance")
+    frame = _frame(table, "influence", "leverage", "cooks_distance")
     leverage, distance = _numbers(frame, "leverage"), _numbers(frame, "cooks_distance")
     # A row of leverage 1 has no finite distance, and cannot be placed.
     placed = np.flatnonzero(np.isfinite(leverage) & np.isfinite(distance))
     leverage, distance = leverage[placed], distance[placed]
+    rows = frame["row"].to_numpy()[placed] if "row" in frame.columns else placed
     title = "Influence of each row"
     if len(placed) < len(frame):
         title += f" ({len(frame) - len(placed):,} undefined)"
@@ -152,7 +158,7 @@ def influence(table: Any, *, labelled: int = 5, ax: Axes | None = None) -> Axes:
     # Labels stand in a column beside the axes, where they cannot overlap.
     for rank, row in enumerate(worst.tolist()):
         ax.annotate(
-            f"row {placed[row]}",
+            f"row {rows[row]}",
             (leverage[row], distance[row]),
             (1.03, 0.95 - rank * min(0.075, 0.9 / len(worst))),
             textcoords="axes fraction",

@@ -1,8 +1,8 @@
 """How a model did on some labelled rows, with an account of which rows they were."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
-from math import isfinite, isnan, nan
+from math import isclose, isfinite, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,14 @@ import numpy as np
 from oddsmith import metrics
 from oddsmith.errors import listing
 from oddsmith.inference import Columns, to_frame
+from oddsmith.inference.likelihood import negative_entropy
 from oddsmith.inference.summary import number, paragraphs, printable
-from oddsmith.tables.design import Unseen
+from oddsmith.tables.calibrating import observations
+from oddsmith.tables.design import Problem, Unseen
 from oddsmith.tables.predicting import as_row, score_table
 from oddsmith.tables.predictions import Figures, Predictions, auc_interval, baselines, measure
 from oddsmith.tables.recipe import Fitted
+from oddsmith.tables.record import Facts, Record
 from oddsmith.tables.scoring import Scored, Scorer, account
 
 TITLES = {
@@ -56,6 +59,8 @@ class Evaluation:
         For accuracy and the other figures of decisions.
     predictions : Predictions or None
         The labels, probabilities and weights behind the figures. The bootstrap has none.
+    problems : tuple
+        Why rows got no probability, or are to be doubted. `notes` says the same in sentences.
     """
 
     basis: str
@@ -68,6 +73,7 @@ class Evaluation:
     threshold: float | None
     auc_interval: tuple[float, float] = (nan, nan)
     predictions: Predictions | None = field(default=None, compare=False)
+    problems: tuple[Problem, ...] = ()
 
     def __getattr__(self, name: str) -> float:
         if name not in TITLES or name not in self.metrics:
@@ -219,7 +225,8 @@ def reading_notes(
 
 def evaluate(
     scorer: Scorer,
-    fitted: Fitted | None,
+    facts: Facts,
+    origin: Fitted | Record,
     new: Any,
     threshold: float | None,
     unseen: Unseen,
@@ -228,32 +235,41 @@ def evaluate(
     """The evaluation of a labelled table, which is labelled so if it is the training table."""
     scorer.cut(threshold)
     scored = score_table(scorer, as_row(new) or new, unseen, reading, labelled=True)
-    basis = TRAINING if _is_training(scorer, fitted, scored) else NEW
-    total = len(scored.scores)
-    used = int(np.count_nonzero(~np.isnan(scored.scores.reshape(total, -1)[:, 0]))) if total else 0
-    notes = account([p for p in scored.problems if p.cause != "filled"], total - used, total)
+    first = scored.scores if scorer.is_binary else scored.scores[:, 0]
+    total, used = len(first), int(np.count_nonzero(~np.isnan(first)))
+    problems = tuple(problem for problem in scored.problems if problem.cause != "filled")
+    notes = tuple(account(list(problems), total - used, total))
+    basis = TRAINING if used == facts.rows_used and _is_training(scorer, origin, scored) else NEW
     predictions = Predictions.of(scorer, scored)
-    return judged(scorer, predictions, basis, (used, total - used), threshold, tuple(notes))
+    found = judged(scorer, predictions, basis, (used, total - used), threshold, notes)
+    return replace(found, problems=problems)
 
 
-def _is_training(scorer: Scorer, fitted: Fitted | None, scored: Scored) -> bool:
-    """Whether every number has its training range and mean, which new rows never repeat.
+def _is_training(scorer: Scorer, origin: Fitted | Record, scored: Scored) -> bool:
+    """Whether the rows repeat the fit's deviance, which even a saved model keeps.
 
-    A saved model keeps these too. Without numbers, the levels' and classes' totals must serve.
+    Under sampling weights, they must repeat every number's range and mean.
     """
-    encoded, design = scored.encoded, scorer.design
-    if not len(encoded.rows):
-        return False
-    weights, inputs = encoded.weights, encoded.inputs
-    if design.quantities:
-        return all(
-            (values := inputs.values[name]).min() == found.low
-            and values.max() == found.high
-            and abs(np.average(values, weights=weights) - found.mean)
-            <= 1e-12 * max(abs(found.low), abs(found.high))
-            for name, found in design.quantities.items()
-        )
-    if fitted is None or fitted.rows.whole is None or len(encoded.rows) != fitted.summary.rows_used:
-        return False
-    own = scorer.score(fitted.rows.whole, labelled=True)
-    return all(map(np.array_equal, *(Predictions.of(scorer, s)[:2] for s in (own, scored))))
+    figures = (origin.inference if isinstance(origin, Fitted) else origin).statistics
+    if figures.weighting != "sampling":
+        scores, labels, weights = observations(scored)
+        classes = None if scorer.is_binary else np.arange(len(scorer.classes))
+        loss = metrics.log_loss_from_scores(labels, scores, weights, classes=classes)
+        return isclose(2 * (loss * weights.sum() - _least_loss(scored)), figures.deviance)
+    values, quantities = scored.encoded.inputs.values, scorer.design.quantities
+    return bool(quantities) and all(
+        (values[name].min(), values[name].max()) == (found.low, found.high)
+        and abs(np.average(values[name], weights=scored.encoded.weights) - found.mean)
+        <= 1e-12 * max(abs(found.low), abs(found.high))
+        for name, found in quantities.items()
+    )
+
+
+def _least_loss(scored: Scored) -> float:
+    """The summed loss of giving each row of counts its own share of successes."""
+    labels, trials, weights = scored.encoded.labels, scored.encoded.trials, scored.encoded.weights
+    if trials is None or labels is None:
+        return 0.0
+    return -float(
+        np.sum(negative_entropy(labels / trials) * trials * (1 if weights is None else weights))
+    )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from oddsmith.inference import Columns, Estimates, Statistics, Summary, to_frame
 from oddsmith.tables import effects, predicting
 from oddsmith.tables.design import Unseen
 from oddsmith.tables.outputs import refuse_overwriting
+from oddsmith.tables.reading import ReadOptions, read_table
 from oddsmith.tables.recipe import Fitted
 from oddsmith.tables.record import Facts, Record, clusters, make_record, render
 from oddsmith.tables.resampling import cross_fitted
@@ -19,6 +21,7 @@ from oddsmith.tables.scoring import Scorer, chosen_threshold
 if TYPE_CHECKING:
     from oddsmith.models.cross_validation import CrossValidation
     from oddsmith.solvers.results import Convergence
+    from oddsmith.sources.store import Traffic
     from oddsmith.tables.evaluation import Evaluation
     from oddsmith.tables.validation import Validation
 
@@ -30,11 +33,12 @@ class TableModel:
     Parameters that several methods share:
 
     new : a path, a table, or one dict
-        Its columns match by name. One dict gives one value instead of an array.
+        Its columns match by name. One dict gives one value instead of an array, and a Dask frame
+        gives a lazy Dask array.
     unseen : {"empty", "reference", "commonest"}
         Whether a row with a level that training did not see gets NaN, or scores as that level.
     **reading
-        `separator`, `encoding`, `decimal`, `day_first` and `sheet`, as for `fit`.
+        `separator`, `encoding`, `decimal`, `day_first`, `sheet` and `memory`, as for `fit`.
     interval : {"wald", "profile"}, optional
         By default Wald's; under Firth's penalty, the profile.
     cov : {"model", "HC0", "HC1", "HC2", "HC3"}, optional
@@ -147,6 +151,12 @@ class TableModel:
         return self._fitted("convergence").fit.solution.convergence
 
     @property
+    def traffic(self) -> "Traffic | None":
+        """The passes and bytes so far, if the rows are streamed or on a cluster."""
+        traffic = self._fitted("traffic").rows.traffic
+        return traffic and copy(traffic)
+
+    @property
     def cv(self) -> "CrossValidation | None":
         """The held-out curve, if the penalty was chosen by cross-validation."""
         return self._fitted("cv").fit.cv
@@ -205,14 +215,14 @@ class TableModel:
 
     def predict_logit(self, new: Any, *, unseen: Unseen = "empty", **reading: Any) -> Any:
         """The linear score, or log-odds, before any correction; n x K for a multiclass model."""
-        return predicting.scores_of(self._scorer, new, unseen, reading)
+        return predicting.outputs(self._scorer, new, unseen, reading, lambda scores: scores)
 
     def predict_proba(self, new: Any, *, unseen: Unseen = "empty", **reading: Any) -> Any:
         """The probability of the event, or n x K of `classes`.
 
         A row that cannot be scored gets NaN, and a warning gives the causes.
         """
-        return self._scorer.probabilities(predicting.scores_of(self._scorer, new, unseen, reading))
+        return predicting.outputs(self._scorer, new, unseen, reading, self._scorer.probabilities)
 
     def predict(
         self, new: Any, threshold: float | None = None, *, unseen: Unseen = "empty", **reading: Any
@@ -223,10 +233,14 @@ class TableModel:
         """
         scorer = self._scorer
         scorer.cut(threshold)
-        probabilities = self.predict_proba(new, unseen=unseen, **reading)
-        if np.ndim(probabilities) < scorer.coefficients.ndim:
-            return scorer.label(probabilities, threshold)
-        return scorer.labels(scorer.decisions(probabilities, threshold))
+
+        def decide(scores: Any) -> Any:
+            probabilities = scorer.probabilities(scores)
+            if np.ndim(probabilities) < scorer.coefficients.ndim:
+                return scorer.label(probabilities, threshold)
+            return scorer.labels(scorer.decisions(probabilities, threshold))
+
+        return predicting.outputs(scorer, new, unseen, reading, decide)
 
     def predict_interval(
         self,
@@ -251,8 +265,7 @@ class TableModel:
         """Discrimination, calibration and accuracy on labelled rows, beside a baseline."""
         from oddsmith.tables.evaluation import evaluate
 
-        fitted = self._origin if isinstance(self._origin, Fitted) else None
-        return evaluate(self._scorer, fitted, new, threshold, unseen, reading)
+        return evaluate(self._scorer, self._facts, self._origin, new, threshold, unseen, reading)
 
     def validate(
         self,
@@ -279,6 +292,42 @@ class TableModel:
 
         fitted = self._fitted("validate")
         return validate(fitted, self._scorer, method, cv, resamples, seed, threshold)
+
+    def effect_curve(self, feature: str, data: Any = None, **reading: Any) -> Any:
+        """The mean probability, with its spread, when rows are given each value of a variable.
+
+        The rows are a sample of `data` or of the training rows; for a loaded model, a typical row.
+        """
+        from oddsmith.tables.curves import effect_curve
+
+        own = self._origin.rows.whole if isinstance(self._origin, Fitted) else None
+        table = own if data is None else read_table(data, ReadOptions(**reading))
+        return self._frame(effect_curve(self._scorer, table, feature))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        new: Any = None,
+        *,
+        title: str | None = None,
+        interval: str | None = None,
+        cov: str | None = None,
+        cluster: Any = None,
+        level: float = 0.95,
+        unseen: Unseen = "empty",
+        **reading: Any,
+    ) -> None:
+        """Write one self-contained HTML page on the model.
+
+        It is judged by `validate()`, unless `new` is labelled rows, or a result of `evaluate` or
+        `validate`.
+        """
+        from oddsmith.report import Subject, write_report
+
+        record = self.record(interval, cov, cluster, level)
+        fitted = self._origin if isinstance(self._origin, Fitted) else None
+        subject = Subject(self._scorer, self._facts, record, fitted, cov, cluster)
+        write_report(path, subject, new, title, unseen, reading)
 
     def calibrate(
         self,
