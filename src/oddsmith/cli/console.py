@@ -13,7 +13,7 @@ import typer
 
 _OPTIONS = (
     "event|penalty|l1_ratio|missing|unseen|decimal|day_first|separator|encoding|cluster|interval"
-    "|cov|solver"
+    "|cov|solver|memory"
 )
 # Quoted names and cells are matched first, so that the user's own text is left alone.
 _KEYWORDS = re.compile(

@@ -1,5 +1,6 @@
 """`oddsmith predict`."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 from oddsmith.cli import options
@@ -23,6 +24,7 @@ def predict(
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
     sheet: options.Sheet = None,
+    memory: options.Memory = None,
 ) -> None:
     """Add a probability and a prediction to every row.
 
@@ -34,7 +36,9 @@ def predict(
       oddsmith predict model.json new.csv > scored.csv
       oddsmith predict model.json new.xlsx --cost-fp 1 --cost-fn 4 --out out.csv
     """
-    from oddsmith.tables.reading import ReadOptions, read_table
+    from oddsmith import progress
+    from oddsmith.tables.budget import Budget
+    from oddsmith.tables.reading import ReadOptions
     from oddsmith.tables.saved import read
     from oddsmith.tables.scoring import chosen_threshold
     from oddsmith.tables.writing import ScoredTables, write_tables
@@ -45,8 +49,9 @@ def predict(
     if (cut := chosen_threshold(threshold, cost_fp, cost_fn)) is not None:
         scorer = scorer.with_threshold(cut)
     reading = options.reading(separator, encoding, decimal, day_first, sheet)
-    tables = [read_table(data, ReadOptions(**reading, keep_blank_rows=True))]
+    tables = Budget.of(memory).tables(data, ReadOptions(**reading, keep_blank_rows=True))
     scored = ScoredTables(scorer, tables, unseen, prefix)
-    write_tables(scored, out)
+    with progress.watching("Scoring") if out else nullcontext():
+        write_tables(scored, out)
     for sentence in scored.account():
         tell(sentence)

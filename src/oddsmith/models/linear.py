@@ -1,7 +1,7 @@
 """What the binary and softmax estimators share: their fitted state and their scores."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,6 +25,7 @@ from oddsmith.threads import serial_blas, thread_map
 
 if TYPE_CHECKING:
     from oddsmith.models.cross_validation import CrossValidation
+    from oddsmith.sources.store import Traffic
 
 
 class Configured(Settings):
@@ -67,6 +68,7 @@ class LinearModel(Configured):
     n_features_in_: int
     feature_names_in_: list[str] | None
     needs_offset_: bool
+    traffic_: "Traffic | None"
     _stochastic: Stochastic | None = None
     _class_totals: Floats | None = None
 
@@ -79,7 +81,7 @@ class LinearModel(Configured):
         self.n_features_in_ = coef.shape[-1]
         self.penalty_ = self.convergence_ = self.cv_ = self.feature_names_in_ = None
         self.redundant_, self.needs_offset_, self._stochastic = [], False, None
-        self._class_totals = None
+        self._class_totals = self.traffic_ = None
 
     def _keep(
         self, training: Training, coefficients: Floats, record: Convergence, offset: Any
@@ -99,6 +101,7 @@ class LinearModel(Configured):
         self._keep(training, fit.coefficients, fit.solution.convergence, offset)
         self.penalty_, self.cv_, self.redundant_ = fit.penalty, fit.cv, fit.redundant
         self._class_totals = fit.problem.class_totals
+        self.traffic_ = copy(getattr(training.source.parts, "traffic", None))
         return self
 
     def _partial_fit(self, training: Training, offset: Any) -> Self:

@@ -57,6 +57,8 @@ class LogisticRegressor(LinearModel):
     cv_ : CrossValidation or None
     redundant_ : list
         Columns that earlier ones determine. Their coefficients are 0.
+    traffic_ : Traffic or None
+        For a Dask X, the passes and the bytes that travelled.
 
     Examples
     --------

@@ -64,10 +64,12 @@ class Cluster(Store[T]):
     Items tell their size by `nbytes`.
     """
 
-    def __init__(self, partitions: Sequence[Any], client: Any, traffic: Traffic) -> None:
+    def __init__(
+        self, partitions: Sequence[Any], client: Any, traffic: Traffic, keep: bool
+    ) -> None:
         self._client, self.traffic = client, traffic
         self.partitions = partitions
-        if client is not None:
+        if client is not None and keep:
             # Fused tasks would be made again from the start, where the caller has persisted rows.
             self.partitions = client.persist(list(partitions), optimize_graph=False)
 
@@ -77,12 +79,15 @@ class Cluster(Store[T]):
         arguments: Iterable[Sequence[Any]],
         client: Any,
         traffic: Traffic,
+        keep: bool = True,
     ) -> "Cluster[T]":
         """A partition from `function` of each set of arguments, which may be delayed."""
         make = partial(_made, function)
-        return Cluster([_task("rows", make, *given) for given in arguments], client, traffic)
+        return Cluster([_task("rows", make, *given) for given in arguments], client, traffic, keep)
 
-    def expanded(self, function: Callable[[T], Iterable[R]]) -> "Cluster[R]":
+    def expanded(self, function: Callable[[T], Iterable[R]], keep: bool = True) -> Store[R]:
+        if not keep or self._client is None:
+            return super().expanded(function)
         arguments = ([partition] for partition in self.partitions)
         return Cluster.of(partial(_expanded, function), arguments, self._client, self.traffic)
 

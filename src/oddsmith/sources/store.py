@@ -17,6 +17,8 @@ from oddsmith.threads import serial_blas
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LARGEST_BLOCK = 1 << 22
+
 Totals = list[Any]
 """One result for each job of a pass. It is empty while there has been no item."""
 
@@ -41,9 +43,9 @@ class Store(ABC, Generic[T]):
 
     traffic: Traffic
 
-    @abstractmethod
-    def expanded(self, function: Callable[[T], Iterable[R]]) -> "Store[R]":
-        """The items that `function` makes of each. They are kept if there is room for them."""
+    def expanded(self, function: Callable[[T], Iterable[R]], keep: bool = True) -> "Store[R]":
+        """The items that `function` makes of each. `keep` allows keeping them in memory."""
+        return _Expanded(self, function)
 
     @abstractmethod
     def _visit(self, jobs: list[Job]) -> Totals:
@@ -67,6 +69,18 @@ class Store(ABC, Generic[T]):
     def __reduce__(self) -> tuple[Any, ...]:
         """A function that merely mentions a source must not carry the rows to a worker."""
         return type(None), ()
+
+
+class _Expanded(Store[T]):
+    """Items that are made on each pass, and dropped one by one."""
+
+    def __init__(self, store: Store[Any], function: Callable[[Any], Iterable[T]]) -> None:
+        self._store, self._function, self.traffic = store, function, store.traffic
+
+    def _visit(self, jobs: list[Job]) -> Totals:
+        each = partial(_after, self._function, partial(totals, jobs))
+        found = self._store._visit([Job(each, partial(merged, jobs), np.geterr())])
+        return found and list(found[0])
 
 
 class Mapped(Generic[T]):
@@ -108,9 +122,12 @@ def merged(jobs: list[Job], left: Totals, right: Totals) -> Totals:
         return [job.combine(*pair) for job, *pair in zip(jobs, left, right, strict=True)]
 
 
+def block_entries(width: int) -> int:
+    """The size of a block that fits in cache, or else is long enough to repay its Gram matrix."""
+    return min(max(BLOCK_ENTRIES, 2 * width**2), _LARGEST_BLOCK)
+
+
 def blocks(batch: Batch) -> list[Batch]:
-    """Views of a partition that fit in cache, or are long enough to repay a Gram matrix."""
-    if not len(batch.labels):
-        return []
-    size = max(BLOCK_ENTRIES, 2 * batch.matrix.shape[1] ** 2)
-    return [batch.rows(span) for span in row_spans(batch.matrix, size)]
+    """A partition with rows, as views of that size."""
+    spans = row_spans(batch.matrix, block_entries(batch.matrix.shape[1]))
+    return [batch.rows(span) for span in spans]

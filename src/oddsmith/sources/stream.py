@@ -4,8 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from itertools import chain
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from oddsmith import progress
@@ -33,9 +32,11 @@ class Stream(Store[T]):
     def __init__(self, partitions: Sequence[Partition], traffic: Traffic) -> None:
         self._partitions, self.traffic = partitions, traffic
 
-    def expanded(self, function: Callable[[T], Iterable[R]]) -> "Stream[R]":
+    def expanded(self, function: Callable[[T], Iterable[R]], keep: bool = True) -> Store[R]:
+        if not keep:
+            return super().expanded(function)
         partitions = [
-            Partition(partial(_expanded, function, read), n_rows)
+            Partition(cache(partial(_expanded, function, read)), n_rows)
             for read, n_rows in self._partitions
         ]
         return Stream(partitions, self.traffic)
@@ -62,5 +63,5 @@ class Stream(Store[T]):
                 yield pending.popleft().result()
 
 
-def _expanded(function: Callable[[T], Iterable[R]], read: Callable[[], Iterable[T]]) -> Iterable[R]:
-    return chain.from_iterable(map(function, read()))
+def _expanded(function: Callable[[T], Iterable[R]], read: Callable[[], Iterable[T]]) -> list[R]:
+    return [made for item in read() for made in function(item)]

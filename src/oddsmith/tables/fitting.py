@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
 from oddsmith.errors import DataWarning, listing, warn
 from oddsmith.models.settings import Settings
+from oddsmith.sources.cluster import connect, default_client, is_dask
+from oddsmith.tables.budget import Budget, Size
 from oddsmith.tables.design import Request
 from oddsmith.tables.model import TableModel
 from oddsmith.tables.reading import ReadOptions, matching_files, read_table
 from oddsmith.tables.reading.frames import library
-from oddsmith.tables.recipe import Recipe
+from oddsmith.tables.recipe import Fitted, Recipe
 from oddsmith.tables.record import Facts
 from oddsmith.tables.resampling import scorer_of
-from oddsmith.tables.storage import MemoryRows, TrainingRows
+from oddsmith.tables.storage import MemoryRows
 
 
 def fit(
@@ -50,12 +54,14 @@ def fit(
     decimal: str | None = None,
     day_first: bool | None = None,
     sheet: str | None = None,
+    memory: Size = None,
+    scheduler: Any = None,
 ) -> TableModel:
     """Fit a logistic regression to a table.
 
     Parameters
     ----------
-    data : a path, or a pandas, Polars or Arrow table, or a dict of columns
+    data : a path or a glob, or a pandas, Polars, Arrow or Dask table, or a dict of columns
     formula : str, optional
         Such as "low ~ age + race*smoke". Or give `target`, to use all the other columns.
     event : optional
@@ -85,6 +91,11 @@ def fit(
         As for `LogisticRegressor`.
     separator, encoding, decimal, day_first, sheet : optional
         What a file leaves open. Each is worked out from the data by default.
+    memory : str or int, optional
+        The most that the process should take, such as "1GB"; by default what the machine has
+        free. Files that need more are read in batches, with the same result.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster whose workers read the files and keep the rows.
 
     Examples
     --------
@@ -114,7 +125,8 @@ def fit(
         seed=seed,
     )
     recipe = Recipe(request, settings, standardize)
-    fitted = recipe.run(_rows(data, ReadOptions(separator, encoding, decimal, day_first, sheet)))
+    options = ReadOptions(separator, encoding, decimal, day_first, sheet)
+    fitted = _run(recipe, data, options, Budget.of(memory), scheduler)
     notes = [*fitted.design.notes, fitted.reason]
     if fitted.fit.redundant:
         notes.append(
@@ -123,9 +135,33 @@ def fit(
         )
     for note in filter(None, notes):
         warn(note, DataWarning)
-    return TableModel(scorer_of(fitted), Facts.of(fitted), fitted, library(data) == "pandas")
+    return TableModel(
+        scorer_of(fitted), Facts.of(fitted), fitted, is_dask(data) or library(data) == "pandas"
+    )
 
 
-def _rows(data: Any, options: ReadOptions) -> TrainingRows:
-    files = matching_files(data) if isinstance(data, str | os.PathLike) else []
-    return MemoryRows(read_table(data, options), [str(Path(file).absolute()) for file in files])
+def _run(recipe: Recipe, data: Any, options: ReadOptions, budget: Budget, scheduler: Any) -> Fitted:
+    paths = matching_files(data) if isinstance(data, str | os.PathLike) else []
+    files = [str(Path(path).absolute()) for path in paths]
+    if scheduler is None and not is_dask(data) and budget.holds(data, options):
+        return recipe.run(MemoryRows(read_table(data, options), files))
+    from oddsmith.tables.dask_frames import DaskFrame
+    from oddsmith.tables.partitions import Files
+    from oddsmith.tables.stored import StoredRows
+
+    if not (paths or is_dask(data)):
+        raise ValueError(
+            "scheduler serves files and Dask frames, and this table is in memory; leave it out"
+        )
+    client = connect(scheduler) if isinstance(scheduler, str) else scheduler
+    rows = (
+        Files(paths, options, budget.batch_bytes, client)
+        if paths
+        else DaskFrame(data, options, client or default_client())
+    )
+    room = budget.usable / 4 if paths and client is None else inf
+    with ExitStack() as on_failure:
+        on_failure.callback(rows.close)
+        fitted = recipe.run(StoredRows(rows, files, room))
+        on_failure.pop_all()
+    return fitted

@@ -40,5 +40,8 @@ def table_folds(rows: TrainingRows, prepared: Prepared, design: Design, cv: Any,
 def in_memory(rows: TrainingRows, subject: str) -> Table:
     """The whole table, for work that cannot do without it."""
     if rows.whole is None:
-        raise ValueError(f"{subject} need the rows in memory; fit a sample that is small enough")
+        raise ValueError(
+            f"{subject} need the rows in memory, and these are streamed or on a cluster; "
+            "use held-out rows, or fit a sample that is small enough"
+        )
     return rows.whole

@@ -57,12 +57,22 @@ class Recipe:
     ) -> "Fitted":
         """Learn the encoding, choose the penalty and fit. It gives no warning about the data."""
         with progress.watching("Fitting"):
+            if rows.whole is None:
+                self._check_without_memory()
             plan = plan or rows.plan(self.request)
             summary = rows.tables.map_reduce(partial(summarize, plan), Summary.merge)
             setup = Setup(self, rows, plan, summary, outcome)
             if self.settings.penalty == "auto":
                 return _fit_automatically(setup)
             return _fit(setup.staged(self.settings.penalty), self.settings)
+
+    def _check_without_memory(self) -> None:
+        self.settings.check_without_memory()
+        if self.settings.penalty == "cv" and self.request.cluster is not None:
+            raise ValueError(
+                "cross-validation that keeps each cluster whole needs the rows in memory, and "
+                "these are streamed or on a cluster; give penalty a number"
+            )
 
 
 @dataclass(frozen=True)
@@ -84,7 +94,7 @@ class Setup:
                 f"an offset serves a binary outcome, and {outcome.name!r} has "
                 f"{len(outcome.classes)} classes; leave it out, or name an event"
             )
-        prepared = self.rows.prepare(design)
+        prepared = self.rows.prepare(design, self.summary.rows_used)
         training = Training(
             prepared.source,
             Softmax(len(outcome.classes)) if outcome.event is None else Binary(),

@@ -76,10 +76,23 @@ def write_tables(frames: Iterable[pl.DataFrame], path: str | None) -> None:
     separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
     with replacing(Path(path).expanduser()) as draft:
         if name.endswith((".parquet", ".pq")):
-            pl.concat(frames).write_parquet(draft)
+            _write_parquet(frames, draft)
             return
         with gzip.open(draft, "wb", 3) if name.endswith(".gz") else draft.open("wb") as stream:
             _write_delimited(frames, cast("IO[bytes]", stream), separator)
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], draft: Path) -> None:
+    """Several frames go through files beside the draft, so that few are ever in memory."""
+    parts = []
+    for number, frame in enumerate(frames):
+        parts.append(draft.with_name(f"{number}-{draft.name}"))
+        frame.write_parquet(parts[-1])
+    if len(parts) == 1:
+        parts[0].replace(draft)
+        return
+    scans = [pl.scan_parquet(part, glob=False) for part in parts]
+    pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(draft)
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], stream: IO[bytes], separator: str) -> None:

@@ -45,13 +45,14 @@ class Inputs:
         """The same rows with a category set to the levels at other positions."""
         return replace(self, codes=self.codes | {name: np.full(self.count, codes, np.intp)})
 
-    def take(self, rows: Integers) -> "Inputs":
+    def take(self, rows: Integers | slice) -> "Inputs":
         """Some of the rows."""
         values, codes, missing = (
             {name: column[rows] for name, column in group.items()}
             for group in (self.values, self.codes, self.missing)
         )
-        return Inputs(len(rows), values, codes, missing)
+        count = len(range(self.count)[rows] if isinstance(rows, slice) else rows)
+        return Inputs(count, values, codes, missing)
 
     def evaluate(self, expression: Expression) -> Floats:
         """An expression in every row, such as the design's offset."""

@@ -1,6 +1,6 @@
 """Which columns a fit uses and how each is read, settled before any row is counted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
@@ -15,10 +15,10 @@ from oddsmith.tables.reading import (
     Table,
     column_kinds,
     find_name,
-    is_identifier,
     number_text,
     numbers,
 )
+from oddsmith.tables.reading.kinds import identifiers
 
 
 @dataclass(frozen=True)
@@ -83,10 +83,14 @@ class Plan:
         return list(dict.fromkeys(chain.from_iterable(self.terms)))
 
 
-def make_plan(tables: Iterable[Table], request: Request) -> Plan:
+Identifiers = Callable[[Table, Mapping[str, Kind]], list[str]]
+
+
+def make_plan(tables: Iterable[Table], request: Request, finder: Identifiers = identifiers) -> Plan:
     """Settle a request on one table, or on the first batches of a stream.
 
-    Batches are read only until every column has shown a value.
+    Batches are read only until every column has shown a value. `finder` says which of a batch's
+    columns are identifiers.
     """
     batches = (table for table in tables if len(table))
     first = next(batches, None)
@@ -100,7 +104,7 @@ def make_plan(tables: Iterable[Table], request: Request) -> Plan:
     factors = [formula.target, *chain.from_iterable(formula.terms), *formula.offsets]
     names = list(dict.fromkeys(name for factor in factors for name in factor.columns))
     optional = set(names) - formula.named - levelled - counted
-    kinds, left_out = _kinds(chain([first], batches), names, optional, levelled, counted)
+    kinds, left_out = _kinds(chain([first], batches), names, optional, levelled, counted, finder)
     if not formula.terms or len(left_out) < len(names) - len(formula.target.columns):
         terms = [t for t in formula.terms if not any(f.label in left_out for f in t)]
     elif all(kinds.get(name) == "number" for name in left_out) and len(left_out) == 1:
@@ -179,6 +183,7 @@ def _kinds(
     optional: set[str],
     levelled: set[str],
     counted: set[str],
+    finder: Identifiers,
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """Each column's kind, and why some of the optional ones are left out."""
     kinds: dict[str, Kind] = dict.fromkeys(counted, "number")
@@ -192,8 +197,8 @@ def _kinds(
             if name in levelled and (kind != "number" or (abs(numbers(table, name)) > 2**53).any()):
                 kind = "text"
             kinds[name] = kind
-            if name in optional and is_identifier(table, name, kind):
-                left_out[name] = "it differs in nearly every row, as an identifier does"
+        for name in finder(table, {n: kinds[n] for n in pending if n in kinds and n in optional}):
+            left_out[name] = "it differs in nearly every row, as an identifier does"
         if all(name in kinds for name in names):
             break
     for name in names:

@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddsmith.sources.cluster import is_dask
 from oddsmith.tables.reading.labels import number_text
 from oddsmith.tables.reading.table import column_names
 
 
 def to_polars(data: Any) -> pl.DataFrame:
     """A pandas, Polars or Arrow table, a dict of columns or of one row, or a list of rows."""
+    if is_dask(data):
+        raise ValueError(
+            "this needs its rows in memory, and a Dask frame's are not; pass frame.compute(), "
+            "or a sample of it"
+        )
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, Mapping):

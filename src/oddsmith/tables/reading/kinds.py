@@ -1,7 +1,7 @@
 """Deciding what a column holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -19,7 +19,7 @@ Kind = Literal["number", "date", "text"]
 
 _GLANCE_ROWS = 200
 _THREADED_ROWS = 100_000
-_FEW_LEVELS = 12
+FEW_LEVELS = 12
 _NEARLY_ALL = 0.9
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|rowid|uid|no|nr|number)$|^id[\W_]|^(index|row|rownames)$"
@@ -89,9 +89,9 @@ def _mostly(fitting: pl.Series, counts: Floats) -> bool:
     fits = fitting.to_numpy()
     good, bad = counts[fits & (counts > 0)], counts[~fits & (counts > 0)]
     share = bad.sum() / counts.sum()
-    if len(bad) > _FEW_LEVELS:
+    if len(bad) > FEW_LEVELS:
         return bool(share < 1 - _NEARLY_ALL)
-    if len(good) > _FEW_LEVELS:
+    if len(good) > FEW_LEVELS:
         return True
     # Few values, of which the words recur, are levels such as 0, 1, 2 and "3+".
     return bool(share < 0.02 or (share < 0.5 and bad.max() < 3))
@@ -99,14 +99,28 @@ def _mostly(fitting: pl.Series, counts: Floats) -> bool:
 
 def is_identifier(table: Table, name: str, kind: Kind) -> bool:
     """Whether a column names its rows: text or a counter, distinct in nearly every row."""
-    named_so = bool(_IDENTIFIER_NAME.search(name))
-    least = 8 if named_so else 10 if kind == "text" else 20
+    if not is_distinct(table, name, kind):
+        return False
+    if kind == "text":
+        count, span = int(np.count_nonzero(labels(table, name).codes >= 0)), 0.0
+    else:
+        values = numbers(table, name)
+        whole = values[np.isfinite(values)]
+        count, span = len(whole), float(np.ptp(whole)) if len(whole) else 0.0
+    return names_rows(name, kind, count, count, span)
+
+
+def identifiers(table: Table, kinds: Mapping[str, Kind]) -> list[str]:
+    """The columns, of some with known kinds, that name their rows."""
+    return [name for name, kind in kinds.items() if is_identifier(table, name, kind)]
+
+
+def is_distinct(table: Table, name: str, kind: Kind) -> bool:
+    """Whether a column is text or whole numbers, and differs in nearly every row."""
     if kind == "text":
         column = labels(table, name)
-        if len(column.texts) < _NEARLY_ALL * np.count_nonzero(column.codes >= 0):
-            return False
-        counts = column.counts()
-        return bool(counts.sum() >= least and (counts > 0).sum() >= _NEARLY_ALL * counts.sum())
+        least = _NEARLY_ALL * np.count_nonzero(column.codes >= 0)
+        return bool(len(column.texts) >= least and np.count_nonzero(column.counts()) >= least)
     if kind == "date":
         return False
     values = numbers(table, name)
@@ -115,6 +129,12 @@ def is_identifier(table: Table, name: str, kind: Kind) -> bool:
         whole = part[np.isfinite(part)]
         if (whole % 1).any() or pl.Series(whole).n_unique() < _NEARLY_ALL * len(whole):
             return False
-    if len(whole) < least:
-        return False
-    return named_so or bool(np.ptp(whole) < 1.25 * len(whole))
+    return True
+
+
+def names_rows(name: str, kind: Kind, count: int, distinct: float, span: float) -> bool:
+    """The verdict for `count` texts or whole numbers, which cover a range of `span`."""
+    named_so = bool(_IDENTIFIER_NAME.search(name))
+    least = 8 if named_so else 10 if kind == "text" else 20
+    dense = named_so or kind == "text" or span < 1.25 * count
+    return bool(count >= least and distinct >= _NEARLY_ALL * count and dense)

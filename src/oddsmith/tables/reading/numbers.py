@@ -28,9 +28,15 @@ def numbers(table: Table, name: str) -> Floats:
         return cells.cast(pl.Float64).to_numpy()
     if isinstance(cells.dtype, pl.Duration):
         return np.asarray(cells.dt.total_microseconds().to_numpy() / 86_400e6)
-    if cells.dtype == pl.String and table.origin.options.decimal != ",":
+    origin = table.origin
+    unusual = "," in (origin.options.decimal, origin.decimals.get(name)) or origin.percents.get(
+        name
+    )
+    if cells.dtype == pl.String and not unusual:
         plain = _plain_numbers(cells)
         if plain is not None:
+            if plain.size > np.count_nonzero(np.isnan(plain) | (plain == 0)):
+                origin.percents[name] = False
             return plain
     column = labels(table, name)
     texts = _bare(column.texts)
@@ -103,8 +109,7 @@ def _decimal_mark(table: Table, name: str, readings: dict[str, Floats]) -> str:
                 'thousands; say which is the decimal mark with decimal="." or decimal=","'
             )
         return "."
-    origin.decimals[name] = mark
-    return mark
+    return origin.decimals.setdefault(name, mark)
 
 
 def _mark_elsewhere(table: Table) -> str | None:
@@ -122,7 +127,10 @@ def _in_one_unit(table: Table, name: str, values: Floats) -> Floats:
     column = labels(table, name)
     readable, counts = np.isfinite(values), column.counts()
     percent = column.texts.str.contains("[%\uff05]$").to_numpy()
-    if counts[readable & percent].sum() > counts[readable & ~percent].sum():
+    mostly = bool(counts[readable & percent].sum() > counts[readable & ~percent].sum())
+    if values[readable].any() or mostly:
+        table.origin.percents.setdefault(name, mostly)
+    if table.origin.percents.get(name):
         table.origin.note(f"Column {name!r} holds percentages, read as fractions: 12% is 0.12.")
         values = np.where(percent | (values == 0), values / 100, np.inf)
     else:

@@ -6,7 +6,6 @@ import io
 import os
 import shutil
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,15 +13,22 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, cast
 
 import numpy as np
-import polars as pl
 
 from oddsmith.tables.reading.delimited import read_delimited
 from oddsmith.tables.reading.frames import to_polars
-from oddsmith.tables.reading.table import Origin, ReadOptions, Table, check_unpacked, suggestion
+from oddsmith.tables.reading.joining import joined
+from oddsmith.tables.reading.parquet import SIGNATURE, ParquetFile
+from oddsmith.tables.reading.table import (
+    Origin,
+    ReadOptions,
+    Table,
+    check_unpacked,
+    reporting_damage,
+    suggestion,
+)
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SPOOLED_BYTES = 1 << 26
-_CELL_BYTES = 16
 
 
 def read_table(data: Any, options: ReadOptions | None = None) -> Table:
@@ -31,8 +37,9 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
     Parameters
     ----------
     data : path, "-", frame, dict or Table
-        A CSV or TSV file (gzipped or not), Parquet or Excel, told apart by content; standard
-        input; a pandas, Polars or Arrow table; a dict of columns or of one row; a list of dicts.
+        A CSV or TSV file (gzipped or not), Parquet or Excel, told apart by content; a folder
+        or a glob of them; standard input; a pandas, Polars or Arrow table; a dict of columns or
+        of one row; a list of dicts.
     options : ReadOptions, optional
 
     Examples
@@ -46,11 +53,7 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
     if not isinstance(data, str | os.PathLike):
         cells = to_polars(data)
         return Table(cells, np.arange(len(cells)), origin)
-    paths = matching_files(data)
-    if len(paths) > 1:
-        raise ValueError(f"{data} matches {len(paths)} files, which can be read only in batches")
-    (table,) = _read_file(paths[0], origin, None)
-    return table
+    return joined(_read_files(data, origin, None))
 
 
 def read_batches(
@@ -61,10 +64,20 @@ def read_batches(
     Each file gives at least one table, which may have no rows. A workbook gives just one.
     Reading a batch takes several times `batch_bytes` of memory.
     """
-    shared = Origin(options or ReadOptions())
-    for path in matching_files(source):
-        origin = Origin(shared.options, notes=shared.notes)
-        yield from _read_file(path, origin, max(batch_bytes, 1))
+    return _read_files(source, Origin(options or ReadOptions()), max(batch_bytes, 1))
+
+
+def _read_files(
+    source: str | os.PathLike[str], shared: Origin, size: int | None
+) -> Iterator[Table]:
+    for number, path in enumerate(matching_files(source)):
+        yield from read_file(path, shared.part(number, path), size)
+
+
+def signature(path: str) -> bytes:
+    """The first bytes of a regular file, which tell its format."""
+    with Path(path).open("rb") as stream:
+        return stream.read(4)
 
 
 def matching_files(source: str | os.PathLike[str]) -> list[str]:
@@ -100,29 +113,25 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _read_file(path: str, origin: Origin, size: int | None) -> Iterator[Table]:
-    origin.name = "standard input" if path == "-" else path
-    with _opened(path) as stream:
-        signature = stream.read(4)
+def read_file(path: str, origin: Origin, size: int | None) -> Iterator[Table]:
+    """One file's batches, or its one table."""
+    with _opened(path) as stream, reporting_damage(origin):
+        start = stream.read(4)
         stream.seek(0)
-        try:
-            if signature == b"PAR1":
-                source = Path(path) if path != "-" and Path(path).is_file() else stream.read()
-                yield from _read_parquet(source, origin, size)
-            elif signature in _WORKBOOKS:
-                from oddsmith.tables.reading.workbook import read_workbook
+        if start == SIGNATURE:
+            source = Path(path) if path != "-" and Path(path).is_file() else stream.read()
+            file = ParquetFile(source, origin)
+            for span in [(0, file.n_rows)] if size is None else file.spans(size):
+                yield file.read(*span)
+        elif start in WORKBOOKS:
+            from oddsmith.tables.reading.workbook import read_workbook
 
-                yield read_workbook(stream.read(), origin)
-            else:
-                origin.unit = "line"
-                zipped = signature.startswith(b"\x1f\x8b")
-                text = _unzipped(stream, origin, size) if zipped else stream
-                yield from read_delimited(text, origin, size)
-        except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
-            raise ValueError(
-                f"{origin.name} is damaged or cut short ({str(error).splitlines()[0]}); "
-                "copy or export it again"
-            ) from None
+            yield read_workbook(stream.read(), origin)
+        else:
+            origin.unit = "line"
+            zipped = start.startswith(b"\x1f\x8b")
+            text = _unzipped(stream, origin, size) if zipped else stream
+            yield from read_delimited(text, origin, size)
 
 
 def _unzipped(stream: IO[bytes], origin: Origin, size: int | None) -> IO[bytes]:
@@ -135,14 +144,3 @@ def _unzipped(stream: IO[bytes], origin: Origin, size: int | None) -> IO[bytes]:
         whole.write(piece)
     whole.seek(0)
     return whole
-
-
-def _read_parquet(source: Path | bytes, origin: Origin, size: int | None) -> Iterator[Table]:
-    scan = pl.scan_parquet(source, glob=False)
-    count = scan.select(pl.len()).collect().item()
-    step = count if size is None else size // (_CELL_BYTES * max(len(scan.collect_schema()), 1))
-    step = max(step, 1)
-    # One slice at a time, since Polars's own batches read ahead without a bound.
-    for start in range(0, max(count, 1), step):
-        cells = to_polars(scan.slice(start, step))
-        yield Table(cells, np.arange(start, start + len(cells)), origin)

@@ -1,8 +1,11 @@
 """The one table that every source becomes, and finding its columns by name."""
 
+import gzip
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, wraps
 from typing import Any, Protocol, Self, TypeVar
@@ -14,6 +17,9 @@ from oddsmith.arrays import Integers
 from oddsmith.errors import listing
 
 MAX_COLUMNS = 100_000
+PART_BITS = 40
+"""A file or a partition has fewer than 2 to this power of rows."""
+
 MAX_UNPACKED_BYTES = 1 << 31
 """The most that a gzipped file or a workbook may unpack to when it is read whole."""
 
@@ -67,6 +73,12 @@ class Origin:
     # By column, so that a batch of only doubtful values is read as the earlier ones were.
     decimals: dict[str, str] = field(default_factory=dict)
     day_first: dict[str, bool] = field(default_factory=dict)
+    percents: dict[str, bool] = field(default_factory=dict)
+    number: int = 0
+
+    def part(self, number: int, name: str) -> "Origin":
+        """The origin of one file or partition, which shares what reading has settled."""
+        return replace(self, number=number, name="standard input" if name == "-" else name)
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -100,6 +112,15 @@ class Table:
     def names(self) -> dict[str, None]:
         """The column names, as an ordered set."""
         return dict.fromkeys(self.cells.columns)
+
+    @property
+    def ranks(self) -> Integers:
+        """Numbers that increase through all the files or partitions of a source."""
+        return self.positions + (self.origin.number << PART_BITS)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.cells.estimated_size()) + self.positions.nbytes
 
     @property
     def notes(self) -> list[str]:
@@ -178,6 +199,19 @@ def suggestion(wanted: str, choices: Collection[str]) -> str:
     spellings = {folded(choice): choice for choice in choices}
     close = get_close_matches(folded(wanted), spellings, 1)
     return f" Did you mean {spellings[close[0]]!r}?" if close else ""
+
+
+@contextmanager
+def reporting_damage(origin: Origin) -> Iterator[None]:
+    """A context that turns a decoder's failure into a message that names the file."""
+    faults = (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError)
+    try:
+        yield
+    except (*faults, pl.exceptions.PanicException) as error:
+        raise ValueError(
+            f"{origin.name} is damaged or cut short ({str(error).splitlines()[0]}); "
+            "copy or export it again"
+        ) from None
 
 
 def check_unpacked(size: int, origin: Origin) -> None:
