@@ -9,7 +9,7 @@ exp = np.frompyfunc(lambda value: max(value, Decimal(-2000)).exp(), 1, 1)
 
 
 class Exact:
-    """A problem with a vanishing doubt in its labels and a smaller ridge, so that it has an optimum.
+    """A problem given an optimum by a vanishing doubt in its labels and a smaller ridge.
 
     Separated rows are those whose margins grow as the doubt shrinks.
     """
@@ -105,12 +105,16 @@ class Exact:
             start = np.minimum(np.maximum(to_decimal(start.ravel()), self.lower), self.upper)
             first = self.minimize(start, 40)
             second = self.minimize(first, 44)
-            growth = self.scores(second) - self.scores(first)
-            margins = (growth[np.arange(len(self.y)), self.y][:, None] - growth).astype(float)
-            if margins.max() < 0.01:
+            if (self.margins(second) - self.margins(first)).max() < 0.01:
                 return "optimum", self.evaluate(second, self.l2)[1].astype(float)
-            rivals = np.arange(margins.shape[1]) != self.y[:, None]
-            return "complete" if margins[rivals].min() > 0.01 else "quasi", None
+            unbounded = np.where(self.l1 + self.l2 > 0, 0, second)
+            is_complete = (self.margins(unbounded) - self.margins(0 * second)).min() > 1e-9
+            return "complete" if is_complete else "quasi", None
+
+    def margins(self, point):
+        scores = self.scores(point)
+        margins = scores[np.arange(len(self.y)), self.y][:, None] - scores
+        return margins[np.arange(scores.shape[1]) != self.y[:, None]].astype(float)
 
 
 def solve(matrix, right):

@@ -78,7 +78,8 @@ def _warn_of_lost_digits(training: Training, problem: Problem, coefficients: Flo
         column = int(roundings.argmax())
         warn(
             f"column {training.labelled([column])[0]!r} is so far from zero for its spread that "
-            f"scores round by about {roundings.sum():.0e}; subtract {problem.centers[column]:g} from it",
+            f"scores round by about {roundings.sum():.0e}; "
+            f"subtract {problem.centers[column]:g} from it",
             DataWarning,
         )
 

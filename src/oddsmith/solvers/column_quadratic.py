@@ -1,6 +1,6 @@
 """The quadratic model of the loss on a working set, held as the columns themselves."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class ColumnQuadratic(Quadratic):
         state[:count] = start
         ends, changes, link_moves = np.split(state, [count, count + self._own.size])
         current = (ends, changes.reshape(self._own.shape), link_moves)
-        fixed = (self._own, self._shares, self._links, self._curvatures, slopes, terms)
+        fixed: Any = (self._own, self._shares, self._links, self._curvatures, slopes, terms)
         past = np.empty((_MEMORY + 1, len(state)))
         order, total, previous = np.arange(count), 0.0, np.inf
         for sweep in range(_MAX_SWEEPS):

@@ -10,7 +10,7 @@ from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution, Status
-from oddsmith.solvers.routes import HESSIAN_LIMIT, Options, Stage, n_unknowns, plan
+from oddsmith.solvers.routes import HESSIAN_LIMIT, Options, n_unknowns, plan
 from oddsmith.solvers.separation import UndecidedError, find_separation
 from oddsmith.threads import serial_blas
 
@@ -28,14 +28,19 @@ def minimize(
     if penalty is None:
         penalty = Penalty(np.zeros(problem.source.n_columns))
     with serial_blas, np.errstate(all="ignore"):
+        objective = Objective(problem, penalty)
         may_separate = bool(penalty.free[problem.intercept :].any())
-        objective = Objective(
-            problem, penalty, _redundant(problem, penalty) if may_separate else ()
-        )
-        if start is not None and start[..., list(objective.redundant)].any():
-            start = None
-        solution = _run(objective, plan(objective, options), options, start, may_separate)
-        return solution._replace(redundant=objective.redundant) if objective.redundant else solution
+        if np.count_nonzero(penalty.free) > problem.source.n_rows:
+            # Most columns are then redundant, but naming them only matters if an optimum exists.
+            solution = _run(objective, options, start, may_separate)
+            if solution.separation or solution.convergence.status in _FINAL:
+                return solution
+        if may_separate and (redundant := _redundant(problem, penalty)):
+            if start is not None and start[..., list(redundant)].any():
+                start = None
+            solution = _run(Objective(problem, penalty, redundant), options, start, may_separate)
+            return solution._replace(redundant=redundant)
+        return _run(objective, options, start, may_separate)
 
 
 def _redundant(problem: Problem, penalty: Penalty) -> tuple[int, ...]:
@@ -46,13 +51,8 @@ def _redundant(problem: Problem, penalty: Penalty) -> tuple[int, ...]:
     return redundant_columns(problem, among) if 0 < len(among) <= HESSIAN_LIMIT else ()
 
 
-def _run(
-    objective: Objective,
-    stages: list[Stage],
-    options: Options,
-    start: Floats | None,
-    undecided: bool,
-) -> Solution:
+def _run(objective: Objective, options: Options, start: Floats | None, undecided: bool) -> Solution:
+    stages = plan(objective, options)
     solution: Solution | None = None
     for stage in stages:
         left = options.max_iterations or stage.limit

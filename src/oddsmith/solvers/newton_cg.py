@@ -15,6 +15,7 @@ from oddsmith.solvers.problem import UNBOUNDED, Order, Reach
 
 _MAX_PRODUCTS = 2000
 _ROUNDED_PRODUCTS = 150
+_FAR_PRODUCTS = 15
 _HIDDEN_REACH = 0.1
 _PROGRAM_COLUMNS = 1000
 
@@ -36,7 +37,7 @@ class NewtonCg(Direction):
         self._rounded = tolerance >= 1e-7
         self._axes: PrincipalAxes | None = None
         self._precondition: Solve | None = None
-        self._moves = [inf]
+        self._last_move, self._travelled = inf, 0.0
         self._is_wary = False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
@@ -44,10 +45,10 @@ class NewtonCg(Direction):
         if self._products > self._budget:
             return None
         # A diagonal costs a pass, so it is renewed only once the long steps are over.
-        has_settled = self._moves[-1] < 0.25 and sum(self._moves) > 0.5
+        has_settled = self._last_move < 0.25 and self._travelled > 0.5
         if self._precondition is None or self._axes or self._is_wary or has_settled:
             self._precondition = self._preconditioner(objective, point.curvature)
-            self._moves = []
+            self._travelled = 0.0
         return self._solve(objective, point, point.curvature, self._precondition)
 
     def _preconditioner(self, objective: Objective, rows: Rows) -> Solve:
@@ -101,6 +102,9 @@ class NewtonCg(Direction):
             preconditioned = precondition(residual)
             previous, size = size, float(np.vdot(residual, preconditioned))
             left = 1.5 * sqrt(max(size, 0) / first)
+            # Long steps will be redone anyway, and on separated data they never get exact.
+            if count >= _FAR_PRODUCTS and gained > 0.1 * point.loss:
+                break
             if (
                 left <= forcing(sqrt(gained / point.loss), self._tolerance)
                 or self._products > self._budget
@@ -108,5 +112,6 @@ class NewtonCg(Direction):
                 break
             search *= size / previous
             search += preconditioned
-        self._moves.append(sqrt(gained / point.loss))
+        self._last_move = sqrt(gained / point.loss)
+        self._travelled += self._last_move
         return Step(step, left)

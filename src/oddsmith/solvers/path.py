@@ -160,9 +160,7 @@ def _gradients(problem: Problem, points: Sequence[Floats]) -> Floats:
 def _extrapolated(past: list[Floats], strengths: Floats, penalty: Penalty) -> Floats:
     """A start for the last of `strengths`, from the solutions for those before it."""
     shares = _shares(strengths[-len(past[-2:]) - 1 :])
-    guess: Floats = sum(
-        share * point for share, point in zip(shares[::-1], past[::-1], strict=False)
-    )
+    guess = np.tensordot(shares, past[-len(shares) :], 1)
     if penalty.l1 is not None:
         guess[(guess * past[-1] <= 0) & (penalty.l1 > 0)] = 0
     return penalty.clip(guess)

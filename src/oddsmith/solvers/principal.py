@@ -63,7 +63,7 @@ class PrincipalAxes:
             gram = self._gram(curvatures[position]) + self._leading_ridge
             # A class may rest on a few rows, which say nothing of most axes.
             gram[np.diag_indices(count)] += 0.003 * levels[position] * sizes[:count] + 1e-300
-            return np.linalg.inv(gram)
+            return np.asarray(np.linalg.inv(gram))
 
         inverses = np.array(thread_map(inverse, range(len(levels))))
         tail = 1 / (levels[:, None] * sizes + self._ridge)

@@ -13,6 +13,7 @@ from oddsmith.solvers.problem import UNBOUNDED, Derivatives, Problem, Reach
 from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
 
 GRAM_LIMIT = 5000
+_STRICT = 5e-6
 _EXACT_WORK = 3e7
 _TYPICAL_DRIFT = 0.2
 _WORST_DRIFT = 4.0
@@ -28,7 +29,7 @@ class ProximalNewton(Direction):
 
     def __init__(self, tolerance: float, tame: bool = False, smooth: bool = False) -> None:
         self.name = "newton" if smooth else "coordinate"
-        self._share = None if smooth else 0.0 if tolerance < 1e-6 else 0.03
+        self._share = None if smooth else 0.0 if tolerance < _STRICT else 0.03
         self._may_sample = not tame
         self._noise = 0.0
         self._tolerance = tolerance
@@ -46,12 +47,16 @@ class ProximalNewton(Direction):
         if last is None or last[0] is not objective:
             self._move = inf
         self._last = objective, point.coefficients, loss_gradient
-        exact = self._tolerance < 1e-6 and _gram_work(objective.problem, wanted) <= _EXACT_WORK
+        exact = self._tolerance < _STRICT and _gram_work(objective.problem, wanted) <= _EXACT_WORK
         drift = inf
         if gram and last and not (exact or self._is_stale) and _holds(gram.coordinates, needed):
             drift = gram.drift(point)
         model: Quadratic
-        if gram and last and drift <= _TYPICAL_DRIFT:
+        # While steps are long, a costly Gram matrix would be out of date at once.
+        is_early = (
+            0.2 < self._move < inf and _gram_work(objective.problem, wanted) > 10 * _EXACT_WORK
+        )
+        if gram and last and drift <= (10 if is_early else 1) * _TYPICAL_DRIFT:
             gram.learn(point.coefficients - last[1], loss_gradient - last[2])
             model = gram
         else:
@@ -63,7 +68,7 @@ class ProximalNewton(Direction):
             return None
         if vector.ndim > 1:
             vector = _balanced(objective, point.coefficients + vector) - point.coefficients
-        slope = np.vdot(point.gradient, vector)
+        slope = float(np.vdot(point.gradient, vector))
         slope += objective.penalty.rough_change(point.coefficients, vector)
         move = sqrt(abs(slope) / point.loss) + 1e-300
         # An old Gram matrix is off by about half the drift, unless its steps show worse.
@@ -73,6 +78,14 @@ class ProximalNewton(Direction):
         if self._share == 0 and (move < 1e-3 or left > 1) and self._is_degenerate(objective, point):
             return None
         return Step(vector, left + pace if complete else 100.0)
+
+    def advance(
+        self, objective: Objective, point: Point, step: Floats, slope: float
+    ) -> Point | None:
+        moved = super().advance(objective, point, step, slope)
+        # A step that gains little of what it promised comes from a model that missed some rows.
+        self._is_stale |= moved is not None and moved.value - point.value > 0.1 * slope
+        return moved
 
     def _is_degenerate(self, objective: Objective, point: Point) -> bool:
         """Whether only the active-set method can tell the columns in play apart."""
@@ -158,9 +171,9 @@ def _working_set(objective: Objective, point: Point) -> tuple[Integers, Integers
     needed = np.flatnonzero(urgency > 1)
     # A sparse column costs little, while each dense one costs a read of all the rows.
     is_dense = problem.at_hand.matrix.is_dense
-    room = 2 * np.count_nonzero(urgency[needed] == np.inf) + (100 if is_dense else 3000)
+    room = 2 * int(np.count_nonzero(urgency[needed] == np.inf)) + (100 if is_dense else 3000)
     size = min(room, len(needed) + len(needed) // 5 + 20)
-    if len(urgency) <= min(2 * size, 1000, problem.source.n_rows / 5):
+    if len(urgency) <= min(2 * len(needed) + 40, 1200, problem.source.n_rows / 5):
         return needed, np.flatnonzero(urgency >= 0), True
     wanted = needed if len(needed) >= size else np.flatnonzero(urgency > 0.5)
     if len(wanted) > size:

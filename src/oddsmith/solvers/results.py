@@ -1,7 +1,7 @@
 """What a solver returns."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oddsmith.arrays import Floats
 
@@ -86,7 +86,7 @@ class Separation(NamedTuple):
     """
 
     kind: str | None
-    columns: list[int] | list[str]
+    columns: list[Any]
 
 
 class Solution(NamedTuple):

@@ -1,6 +1,7 @@
 """Which methods serve a problem, in which order, and how closely."""
 
 from collections.abc import Callable
+from math import sqrt
 from typing import NamedTuple
 
 from oddsmith.arrays import Floats
@@ -24,6 +25,8 @@ TIGHT, CLOSE, WIDE, ROUGH = 1e-9, 2e-7, 7e-5, 2e-2
 """Default tolerances: for small problems, large ones, large wide ones, and SGD and Adam."""
 
 _SMALL_ENTRIES = 1_000_000
+_WIDE_FROM = 2000
+_HESSIAN_PASSES = 15
 _SMALL_WORK = 2e7
 
 
@@ -59,6 +62,12 @@ def is_small(problem: Problem) -> bool:
     return problem.source.entries * problem.n_scores <= _SMALL_ENTRIES
 
 
+def _large_tolerance(problem: Problem) -> float:
+    """A score's error is shared among the coefficients, so more of them allow a larger one."""
+    unknowns = n_unknowns(problem)
+    return WIDE if unknowns > _WIDE_FROM else CLOSE * sqrt(min(unknowns, 100))
+
+
 def plan(objective: Objective, options: Options) -> list[Stage]:
     """The stages to try in turn; each takes over where the one before gives way."""
     problem, solver = objective.problem, options.solver
@@ -67,8 +76,7 @@ def plan(objective: Objective, options: Options) -> list[Stage]:
     if solver == "auto" and objective.penalty.is_smooth:
         return _smooth_plan(objective, options.tolerance)
     if solver in ("auto", "coordinate"):
-        if not small and n_unknowns(problem) > 500:
-            tolerance = options.tolerance or WIDE
+        tolerance = tolerance if small else options.tolerance or _large_tolerance(problem)
         audit = tolerance if objective.penalty.is_smooth else None
         patience = 50 if small else 20
         sweeps = _stage(objective, ProximalNewton(tolerance), tolerance, 200, patience, audit)
@@ -110,16 +118,24 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
     if source.whole is None and factorable and passes <= 100:
         return [newton]
     # Without a penalty, only a factorisation can prove that the optimum is finite.
-    unproven = objective.penalty.free[problem.intercept :].any()
-    if factorable and passes <= (150 if unproven else 15):
+    unproven = (
+        objective.penalty.free[problem.intercept :].any() and source.n_rows > source.n_columns
+    )
+    if factorable and passes <= _HESSIAN_PASSES * (10 if unproven else 1):
         if source.n_rows < 5 * source.n_columns:
             return [newton]
-        close = asked or CLOSE * min(unknowns, 100) ** 0.5
-        sampled = Stage(lambda start, limit: fit_sampled(objective, start, close, limit), 60, 60)
-        return [sampled, newton]
-    tolerance = asked or (CLOSE / 2 if small else WIDE)
+        close = asked or _large_tolerance(problem)
+
+        def run(start: Floats | None, limit: int) -> Solution:
+            if passes > _HESSIAN_PASSES:
+                # Products find the optimum sooner, and leave a sample's Hessian to prove it.
+                start = _stage(objective, NewtonCg(close), close, 0, 0).run(start, 15).coefficients
+            return fit_sampled(objective, start, close, limit)
+
+        return [Stage(run, 60, 60), newton]
+    tolerance = asked or (CLOSE / 2 if small else _large_tolerance(problem))
     if not factorable:
-        return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 25)]
+        return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 40)]
     products = NewtonCg(tolerance, budget=300 + 10 * passes)
     return [_stage(objective, products, tolerance, 100, 25), newton]
 
@@ -141,7 +157,8 @@ def _stage(
 
 
 def _newton(objective: Objective, tolerance: float) -> Stage:
-    return _stage(objective, Newton(), tolerance, 1000, 50 if is_small(objective.problem) else 12)
+    is_quick = is_small(objective.problem) and n_unknowns(objective.problem) <= 100
+    return _stage(objective, Newton(), tolerance, 1000, 50 if is_quick else 12)
 
 
 def _gradient_descent(objective: Objective, rate: float | None, tolerance: float) -> Stage:

@@ -142,4 +142,4 @@ class SampledNewton(Direction):
         return reach
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
-        return self._tolerance < 1e-5
+        return self._tolerance < _PILOT_TOLERANCE

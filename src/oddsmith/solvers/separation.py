@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Array, Floats, Integers
-from oddsmith.solvers.geometry import column_scales, row_sizes
+from oddsmith.solvers.geometry import column_scales, explicit, row_sizes
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Separation
@@ -20,7 +20,8 @@ _ZERO_MARGIN = 1e-12
 _POSITIVE_MARGIN = 1e-10
 _MAGNIFIED = 1e3
 _ELIMINATED_UP_TO = 8
-_NARROWED_UP_TO = 64
+_NARROWED_UP_TO = 16
+_LARGE_PROGRAM = 1000
 _PROGRAM_SECONDS = 60.0
 
 
@@ -52,7 +53,14 @@ def find_separation(objective: Objective, hint: Floats) -> Separation:
     if len(free) <= problem.intercept:
         return Separation(None, [])
     search = _Search(objective, free)
-    margins, direction = search.widest(hint[..., free])
+    own = hint[..., free]
+    if (
+        own.size > _LARGE_PROGRAM
+        and not search.separates_all(own)
+        and (lone := search.lone_columns())
+    ):
+        return Separation("quasi", free[lone].tolist())
+    margins, direction = search.widest(own)
     if not margins.n_positive:
         return Separation(None, [])
     kind = "quasi" if margins.n_open else "complete"
@@ -93,7 +101,7 @@ class _Search:
         problem = objective.problem
         self.problem = problem if len(columns) == problem.shape[-1] else problem.columns(columns)
         self.scales = column_scales(self.problem)
-        bounds = objective.penalty.columns(columns).bounds or (-np.inf, np.inf)
+        bounds = objective.penalty.columns(columns).bounds or np.array([-np.inf, np.inf])
         self.box = [
             np.broadcast_to(np.where(np.isfinite(bound), 0.0, end), self.problem.shape)
             for bound, end in zip(bounds, (-1.0, 1.0), strict=True)
@@ -108,15 +116,40 @@ class _Search:
         spreads: Floats = np.sqrt(np.maximum(variances, 0)) / self.scales
         return np.where(spreads > 0, spreads, 1.0)
 
+    def separates_all(self, hint: Floats) -> bool:
+        """Whether `hint` itself makes every margin positive, beyond the rounding of its terms."""
+        hint = np.where(hint > 0, self.box[1], -self.box[0]) * hint
+        scales = 1 / np.abs(np.atleast_2d(hint)).max(axis=0)
+        return not _survey(self.problem, scales, hint * np.nan_to_num(scales, posinf=0.0), 0).n_open
+
+    def lone_columns(self) -> list[int]:
+        """Unbounded columns of one sign that are zero throughout some class, and so separate."""
+        count = self.problem.family.n_classes
+
+        def visit(batch: Batch) -> tuple[Floats, Floats]:
+            labels, values = batch.labels, explicit(batch.matrix)
+            has = (
+                np.eye(count)[labels]
+                if self.problem.family.shape
+                else np.c_[labels < 1, labels > 0]
+            )
+            return (values > 0).T @ (has * 1.0), (values < 0).T @ (has * 1.0)
+
+        above, below = self.problem.source.map_reduce(visit)
+        is_open = np.atleast_2d(self.box[1] - self.box[0])[0] == 2
+        one_sign = above.any(axis=1) != below.any(axis=1)
+        return np.flatnonzero(is_open & one_sign & ~(above + below).all(axis=1)).tolist()
+
     def widest(self, hint: Floats) -> tuple[_Margins, Floats]:
         """A direction that makes as many margins positive as any can, and its survey."""
         from scipy import sparse
 
+        is_complete = self.separates_all(hint)
         hint = hint * self.scales
         hint = (hint / (np.abs(hint).max() or 1)).clip(*self.box)
-        survey = _survey(self.problem, self.scales, hint, self.batch_size)
-        if not survey.n_open:
-            return survey, hint
+        survey = _survey(self.problem, self.scales, hint, 0 if is_complete else self.batch_size)
+        if is_complete:
+            return survey._replace(n_open=0, n_positive=survey.n_open + survey.n_positive), hint
         constraints = survey.worst
         total = np.zeros_like(hint)
         reached = _survey(self.problem, self.scales, total, 0)
