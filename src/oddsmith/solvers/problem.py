@@ -13,6 +13,7 @@ from oddsmith.families import SATURATION, Curvature, Family
 from oddsmith.matrices import Block
 from oddsmith.sources import Batch, Parts, Source
 
+THINNING = 7
 _PILOT_ENTRIES = 1 << 21
 _PILOT_ROWS = 2000
 _OFF_CENTER = 1000.0
@@ -165,9 +166,9 @@ class Problem:
         """The problem on a seventh of its rows, which are in memory."""
         rows = self.at_hand
         if not rows.matrix.is_column_major:
-            return self.on(rows.rows(slice(3, None, 7)))
+            return self.on(rows.rows(slice(THINNING // 2, None, THINNING)))
         # Single rows of such a matrix would each cost a cache line for every column.
-        runs = np.arange(0, len(rows.labels) - 15, 7 * 16)
+        runs = np.arange(0, len(rows.labels) - 15, THINNING * 16)
         return self.on(rows.rows((runs[:, None] + np.arange(16)).ravel()))
 
     def derivatives(self, coefficients: Floats, order: Order = Order.GRADIENT) -> Derivatives:

@@ -9,8 +9,9 @@ from oddsmith.solvers.column_quadratic import ColumnQuadratic, Columns
 from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.face import LARGEST_FACE, face
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import UNBOUNDED, Derivatives, Problem, Reach
+from oddsmith.solvers.problem import THINNING, UNBOUNDED, Derivatives, Problem, Reach
 from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
+from oddsmith.solvers.working_set import WorkingSet, holds, working_set
 
 GRAM_LIMIT = 5000
 _STRICT = 5e-6
@@ -41,26 +42,8 @@ class ProximalNewton(Direction):
         self._is_stale = False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
-        loss_gradient = point.gradient - objective.penalty.l2 * point.coefficients
-        needed, wanted, complete = _working_set(objective, point)
-        gram, last = self._gram, self._last
-        if last is None or last[0] is not objective:
-            self._move = inf
-        self._last = objective, point.coefficients, loss_gradient
-        exact = self._tolerance < _STRICT and _gram_work(objective.problem, wanted) <= _EXACT_WORK
-        drift = inf
-        if gram and last and not (exact or self._is_stale) and _holds(gram.coordinates, needed):
-            drift = gram.drift(point)
-        model: Quadratic
-        # While steps are long, a costly Gram matrix would be out of date at once.
-        is_early = (
-            0.2 < self._move < inf and _gram_work(objective.problem, wanted) > 10 * _EXACT_WORK
-        )
-        if gram and last and drift <= (10 if is_early else 1) * _TYPICAL_DRIFT:
-            gram.learn(point.coefficients - last[1], loss_gradient - last[2])
-            model = gram
-        else:
-            model, drift = self._build(objective, point, wanted, exact), 0.0
+        working = working_set(objective, point)
+        model, drift = self._model(objective, point, working)
         vector, left = model.step(
             objective, point, lambda square: forcing(sqrt(square / point.loss), self._tolerance)
         )
@@ -77,7 +60,7 @@ class ProximalNewton(Direction):
         self._move, self._is_stale = move, pace > 0.25 and move < 0.1
         if self._share == 0 and (move < 1e-3 or left > 1) and self._is_degenerate(objective, point):
             return None
-        return Step(vector, left + pace if complete else 100.0)
+        return Step(vector, left + pace if working.complete else 100.0)
 
     def advance(
         self, objective: Objective, point: Point, step: Floats, slope: float
@@ -113,35 +96,51 @@ class ProximalNewton(Direction):
         start.put(modelled, (visit[0] + step).take(modelled))
         return objective.penalty.clip(start)
 
-    def _build(
-        self, objective: Objective, point: Point, wanted: Integers, exact: bool
-    ) -> Quadratic:
-        problem = objective.problem
-        self._noise = 0.0
-        if exact or self._share is None or suits_gram(problem, len(wanted)):
-            # A sample shapes the steps until they show that it missed something.
-            self._may_sample &= not self._is_stale and problem.source.whole is not None
-            noise = sqrt(
-                7 * min(len(wanted), problem.shape[-1]) * problem.n_scores / problem.source.n_rows
-            )
-            if (
-                self._may_sample
-                and not exact
-                and (noise < 0.15 or (noise < 0.5 and self._move > 0.1))
-            ):
-                self._gram = GramQuadratic(
-                    objective.on(problem.thinned()), point, wanted, self._share
-                )
-                if self._gram.sees_every_column:
-                    self._noise = noise
-                    return self._gram
-            self._gram = GramQuadratic(objective, point, wanted, self._share)
-            return self._gram
-        self._gram = None
-        columns = np.flatnonzero(np.bincount(wanted % problem.shape[-1]))
-        if self._columns is None or not _holds(self._columns.held, columns):
+    def _model(
+        self, objective: Objective, point: Point, working: WorkingSet
+    ) -> tuple[Quadratic, float]:
+        """The last Gram matrix while it serves, else a new model; and how far it has drifted."""
+        problem, gram, last = objective.problem, self._gram, self._last
+        loss_gradient = point.gradient - objective.penalty.l2 * point.coefficients
+        self._last = objective, point.coefficients, loss_gradient
+        if last is None or last[0] is not objective:
+            self._move = inf
+        work = _gram_work(problem, working.wanted)
+        exact = self._share == 0 and work <= _EXACT_WORK
+        reusable = (
+            gram and not (exact or self._is_stale) and holds(gram.coordinates, working.needed)
+        )
+        if reusable and gram and last:
+            # While steps are long, a costly Gram matrix would be out of date at once.
+            is_early = 0.2 < self._move < inf and work > 10 * _EXACT_WORK
+            if (drift := gram.drift(point)) <= (10 if is_early else 1) * _TYPICAL_DRIFT:
+                gram.learn(point.coefficients - last[1], loss_gradient - last[2])
+                return gram, drift
+        self._gram, self._noise = None, 0.0
+        if exact or self._share is None or _suits_gram(problem, len(working.wanted)):
+            sampled = None if exact else self._sampled_gram(objective, point, working.wanted)
+            self._gram = sampled or GramQuadratic(objective, point, working.wanted, self._share)
+            return self._gram, 0.0
+        columns = np.flatnonzero(np.bincount(working.wanted % problem.shape[-1]))
+        if self._columns is None or not holds(self._columns.held, columns):
             self._columns = Columns.of(problem, columns)
-        return ColumnQuadratic(objective, point, wanted, self._columns)
+        return ColumnQuadratic(objective, point, working.wanted, self._columns), 0.0
+
+    def _sampled_gram(
+        self, objective: Objective, point: Point, wanted: Integers
+    ) -> GramQuadratic | None:
+        """A sample shapes the steps of a tall fit, until they show that it missed something."""
+        problem = objective.problem
+        self._may_sample &= not self._is_stale and problem.source.whole is not None
+        width = min(len(wanted), problem.shape[-1]) * problem.n_scores
+        noise = sqrt(THINNING * width / problem.source.n_rows)
+        if not self._may_sample or noise > (0.5 if self._move > 0.1 else 0.15):
+            return None
+        gram = GramQuadratic(objective.on(problem.thinned()), point, wanted, self._share)
+        if not gram.sees_every_column:
+            return None
+        self._noise = noise
+        return gram
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
         if self._tame:
@@ -158,40 +157,12 @@ class ProximalNewton(Direction):
         return self._share == 0 and is_small and not self._noise
 
 
-def _working_set(objective: Objective, point: Point) -> tuple[Integers, Integers, bool]:
-    """The coordinates that must be modelled, those with some that may soon matter, and whether
-    the first hold every coordinate that breaks its optimality condition."""
-    problem, penalty, coefficients = objective.problem, objective.penalty, point.coefficients
-    # An urgency above 1 means that a zero coefficient wants to move.
-    urgency = penalty.pulls(coefficients, point.gradient)
-    urgency /= 0.0 if penalty.l1 is None else penalty.l1
-    urgency[(coefficients != 0) | np.isnan(urgency)] = np.inf
-    urgency[..., [0] * problem.intercept + list(objective.redundant)] = -1
-    urgency = urgency.ravel()
-    needed = np.flatnonzero(urgency > 1)
-    # A sparse column costs little, while each dense one costs a read of all the rows.
-    is_dense = problem.at_hand.matrix.is_dense
-    room = 2 * int(np.count_nonzero(urgency[needed] == np.inf)) + (100 if is_dense else 3000)
-    size = min(room, len(needed) + len(needed) // 5 + 20)
-    if len(urgency) <= min(2 * len(needed) + 40, 1200, problem.source.n_rows / 5):
-        return needed, np.flatnonzero(urgency >= 0), True
-    wanted = needed if len(needed) >= size else np.flatnonzero(urgency > 0.5)
-    if len(wanted) > size:
-        wanted = np.sort(wanted[np.argpartition(urgency[wanted], -size)[-size:]])
-    return (needed, wanted, True) if len(needed) <= room else (wanted, wanted, False)
-
-
-def _holds(held: Integers, needed: Integers) -> bool:
-    places = held.searchsorted(needed)
-    return bool((places < len(held)).all() and (held[places] == needed).all())
-
-
 def _gram_work(problem: Problem, coordinates: Integers) -> float:
     width = min(len(coordinates), problem.shape[-1]) * max(problem.n_scores - 1, 1)
     return float(problem.source.n_rows + width) * width * width
 
 
-def suits_gram(problem: Problem, n_coordinates: int) -> bool:
+def _suits_gram(problem: Problem, n_coordinates: int) -> bool:
     source = problem.source
     width = min(n_coordinates, source.n_columns) * problem.n_scores
     if source.whole is None:

@@ -1,0 +1,74 @@
+"""An L1 path over many dense columns: fit on a likely few, then verify against all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.solvers.following import follow
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.penalty import Penalty
+from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.results import Solution
+from oddsmith.solvers.routes import Options
+from oddsmith.sources import Batch
+
+_VERIFIED_TOGETHER = 14
+_SPARE_COLUMNS = 250
+
+
+def screened_path(
+    problem: Problem, unit: Penalty, strengths: Floats, null: Solution, options: Options
+) -> list[Solution]:
+    """One pass verifies several penalties. The first that fails is redone with more columns."""
+    solutions: list[Solution] = []
+    current, count = null.coefficients, _VERIFIED_TOGETHER
+    urgency = _urgency(unit, current, _gradients(problem, [current])[0])
+    kept = unit.free if unit.l1 is None else unit.l1 == 0
+    tried = kept
+    while (done := len(solutions)) < len(strengths):
+        chosen = tried | np.atleast_2d(current).any(axis=0)
+        spare = min(int(chosen.sum()) // 2 + _SPARE_COLUMNS, len(chosen))
+        chosen[np.argpartition(np.where(chosen, -1, urgency), -spare)[-spare:]] = True
+        columns = np.flatnonzero(chosen)
+        redundant = tuple(columns.searchsorted(null.redundant).tolist())
+        part = Objective(problem.columns(columns), unit.columns(columns), redundant)
+        past = [solution.coefficients[..., columns] for solution in solutions[-2:] or [null]]
+        block = []
+        for solution in follow(part, strengths[: done + count], done, past, options):
+            coefficients = np.zeros(problem.shape)
+            coefficients[..., columns] = solution.coefficients
+            block.append(Solution(coefficients, solution.convergence, redundant=null.redundant))
+        gradients = _gradients(problem, [solution.coefficients for solution in block])
+        for solution, gradient in zip(block, gradients, strict=True):
+            current = solution.coefficients
+            urgency = _urgency(unit, current, gradient)
+            if np.where(chosen, 0, urgency).max() > strengths[len(solutions)]:
+                break
+            solutions.append(solution)
+        # Without progress no column is given up, so the search must end.
+        tried = kept if len(solutions) > done else chosen
+        count = min(2 * (len(solutions) - done) + 1, _VERIFIED_TOGETHER)
+    return solutions
+
+
+def _urgency(unit: Penalty, coefficients: Floats, gradient: Floats) -> Floats:
+    """For each column at zero, the strength below which it would move."""
+    urgency: Floats = np.atleast_2d(unit.pulls(coefficients, gradient)).max(axis=0) / unit.l1
+    return urgency
+
+
+def _gradients(problem: Problem, points: Sequence[Floats]) -> Floats:
+    """The mean loss's gradient at each of several points, from one pass."""
+    stacked, family = np.array(points), problem.family
+    flat = stacked.reshape(-1, stacked.shape[-1])
+    used = np.flatnonzero(flat.any(axis=0))
+
+    def visit(batch: Batch) -> Floats:
+        matrix = batch.matrix.loaded()
+        scores = matrix.columns(used).matmul(flat[:, used]).reshape(*stacked.shape[:-1], -1)
+        scores += 0 if batch.offset is None else batch.offset
+        residuals = [family.evaluate(one, batch.labels, batch.weights).residuals for one in scores]
+        return matrix.rmatmul(np.reshape(residuals, (len(flat), -1)) / problem.source.n_rows)
+
+    return problem.source.resplit(1 << 22).map_reduce(visit).reshape(stacked.shape)
