@@ -18,13 +18,13 @@ import oddsmith as od
 from oddsmith import progress
 from oddsmith.cli import app
 from oddsmith.sources.spill import Spill
-from oddsmith.tables import budget, partitions
+from oddsmith.tables import budget, partitions, tallies
 from oddsmith.tables.reading import delimited
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.DataWarning")
 
 ROWS = awkward()
-SMALL = "1MB"
+SMALL = "1.5MB"
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,8 @@ def test_any_split_into_files_gives_the_same_fit(cuts, suffix):
 
 
 @pytest.mark.parametrize("path", ["rows.csv", "part-*.parquet"])
-def test_inference_on_a_stream(path):
+def test_inference_on_rows_that_are_read_for_each_pass(path, monkeypatch):
+    monkeypatch.setattr(budget, "_LEAST_ROOM", 0)
     found, expected = od.fit(path, FORMULA, memory=SMALL), od.fit(ROWS, FORMULA)
     for asked in ({"cov": "HC3"}, {"cluster": "Branch"}, {"interval": "profile"}):
         assert_same_table(found.coefficients(**asked), expected.coefficients(**asked))
@@ -164,7 +165,8 @@ def test_files_must_agree_and_cells_keep_their_places(memory):
         od.fit("part-*.parquet", FORMULA, memory=memory)
 
 
-def test_a_changed_file_is_refused():
+def test_a_changed_file_is_refused(monkeypatch):
+    monkeypatch.setattr(budget, "_LEAST_ROOM", 0)
     fit = od.fit("part-*.parquet", FORMULA, memory="100KB")
     ROWS[:10].to_parquet("part-0.parquet", index=False)
     with pytest.raises(ValueError, match=r"part-0\.parquet has changed"):
@@ -236,7 +238,7 @@ def test_refusals_come_before_any_row_is_read(options, name, monkeypatch):
 
 def test_what_needs_every_row_is_refused():
     fit = od.fit("rows.csv", FORMULA, memory=SMALL)
-    for method in (fit.influence, fit.validate, fit.calibrate):
+    for method in (fit.influence, fit.calibrate, lambda: fit.validate("bootstrap")):
         with pytest.raises(ValueError, match="the rows in memory"):
             method()
     result = run("fit", "rows.csv", "--formula", FORMULA, "--memory", SMALL, "--calibrate", "platt")
@@ -251,6 +253,42 @@ def test_predictions_stream():
     assert_array_equal(fit.predict("rows.csv", memory="100KB"), fit.predict(ROWS))
 
 
+@pytest.mark.parametrize("case", ["plain", "softmax", "sampling weights"])
+def test_evaluation_streams(case):
+    fit = od.fit(ROWS, **OPTIONS[case])
+    found, expected = fit.evaluate("rows.csv", memory="300KB"), fit.evaluate(ROWS)
+    assert (found.basis, found.rows_dropped) == ("training rows", expected.rows_dropped)
+    assert found.metrics == pytest.approx(expected.metrics, abs=1e-9)
+
+
+@pytest.mark.parametrize(("target", "tolerance"), [("status", 1e-4), ("grade", 0.03)])
+def test_evaluation_keeps_a_bounded_number_of_rows(target, tolerance, monkeypatch):
+    loans(60_000, 1).to_parquet("new.parquet")
+    fit = od.fit(ROWS, f"{target} ~ age + home")
+    expected = fit.evaluate("new.parquet")
+    monkeypatch.setattr(tallies, "MOST_VALUES", 5000)
+    found = fit.evaluate("new.parquet", memory="3MB")
+    assert len(found.predictions.labels) < 7000
+    assert "too many to keep" in found.notes[0]
+    assert found.rows_used == 60_000
+    assert found.metrics == pytest.approx(expected.metrics, abs=tolerance)
+
+
+@pytest.mark.parametrize("cluster", [None, "branch"])
+def test_validation_holds_each_row_out_once(cluster):
+    fit = od.fit("rows.csv", FORMULA, memory=SMALL, cluster=cluster)
+    found = fit.validate("cv", cv=3)
+    assert found.rows_used == fit.rows_used
+    assert found.training == pytest.approx(fit.evaluate(ROWS).metrics, abs=1e-9)
+    assert found.training["log_loss"] < found.log_loss < found.training["log_loss"] + 0.01
+
+
+def test_the_report_of_a_stream_is_judged_on_held_out_rows(tmp_path):
+    result = run("fit", "rows.csv", "--formula", FORMULA, "--memory", SMALL, "--report", "a.html")
+    assert result.exit_code == 0
+    assert "one fold of 5, held out of 3,000 rows" in (tmp_path / "a.html").read_text()
+
+
 def test_the_command_streams():
     fit = "fit", "-", "--formula", FORMULA, "--json", "--out", "model.json"
     text = ROWS.to_csv(index=False)
@@ -259,6 +297,8 @@ def test_the_command_streams():
         for memory in (["--memory", "100KB"], [])
     )
     assert_same_table(found, expected)
+    judged = run("evaluate", "model.json", "rows.csv", "--memory", "100KB")
+    assert judged.stdout == run("evaluate", "model.json", "rows.csv").stdout != ""
     whole = run("predict", "model.json", "rows.csv")
     streamed = run("predict", "model.json", "rows.csv", "--memory", "100KB")
     assert streamed.stderr == whole.stderr

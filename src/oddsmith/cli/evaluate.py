@@ -21,6 +21,7 @@ def evaluate(
     decimal: options.Decimal = None,
     day_first: options.DayFirst = None,
     sheet: options.Sheet = None,
+    memory: options.Memory = None,
 ) -> None:
     """Judge a saved model on labelled rows.
 
@@ -36,7 +37,7 @@ def evaluate(
     if (threshold, cost_fp, cost_fn) != (None, None, None):
         loaded.set_threshold(threshold, cost_fp=cost_fp, cost_fn=cost_fn)
     reading = options.reading(separator, encoding, decimal, day_first, sheet)
-    found = loaded.evaluate(data, unseen=unseen, **reading)
+    found = loaded.evaluate(data, unseen=unseen, memory=memory, **reading)
     if report is not None:
         loaded.report(report, found)
     found = replace(found, notes=[in_flags(note) for note in found.notes])

@@ -8,8 +8,9 @@ from oddsmith.arrays import Floats
 from oddsmith.errors import NotFittedError
 from oddsmith.matrices import Block, Sparse
 from oddsmith.models import targets
-from oddsmith.models.features import as_block, as_rows, require_finite
+from oddsmith.models.features import Names, as_block, as_rows, require_finite
 from oddsmith.sources import Batch, Source
+from oddsmith.sources.cluster import is_dask
 
 
 class StandardScaler:
@@ -34,25 +35,16 @@ class StandardScaler:
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the means and deviations. `y` is ignored."""
-        block, names = as_block(X)
-        targets.require_shape(block)
-        with np.errstate(invalid="ignore"):
-            require_finite(block, names)
-        weights = targets.row_weights(sample_weight, block.shape[0])
-        weights = np.ones(block.shape[0]) if weights is None else weights
-        if not weights.any():
+        source, names = (_lazy_rows if is_dask(X) else _rows)(X, sample_weight)
+        total, sums, filled = source.map_reduce(_sums) if source.n_rows else (0.0, 0.0, 0.0)
+        if not total:
             raise ValueError("every row has weight zero; a mean needs some weight")
-        source = Source.of(Batch(block, weights / weights.sum()))
-        mean = source.map_reduce(lambda batch: batch.matrix.rmatmul(batch.labels))
         # Moments about a first estimate keep their digits; a column of mostly zeros needs none.
-        center = mean
-        if isinstance(block, Sparse):
-            filled = np.bincount(block.matrix.indices, minlength=len(mean)) > block.shape[0] / 2
-            center = np.where(filled, mean, 0.0)
+        center = np.where(filled > source.n_rows / 2, sums / total, 0.0)
 
         def moments(batch: Batch) -> tuple[Floats, Floats]:
-            matrix = batch.matrix.shifted(center).loaded()
-            return matrix.rmatmul(batch.labels), matrix.gram_diagonal(batch.labels)
+            matrix, shares = batch.matrix.shifted(center).loaded(), _weights(batch) / total
+            return matrix.rmatmul(shares), matrix.gram_diagonal(shares)
 
         with np.errstate(over="ignore"):
             first, second = source.map_reduce(moments)
@@ -66,7 +58,9 @@ class StandardScaler:
         return self
 
     def transform(self, X: Any) -> Any:
-        """A scaled copy of one row or a matrix."""
+        """A scaled copy of one row or a matrix; lazy for a Dask array."""
+        if is_dask(X):
+            return (self._checked_lazily(X) - self.mean_) / self.scale_
         block, single = self._checked(X)
         if isinstance(block, Sparse):
             return block.matrix.multiply(1 / self.scale_).tocsr()
@@ -79,6 +73,8 @@ class StandardScaler:
 
     def inverse_transform(self, X: Any) -> Any:
         """Scaled values in their original units."""
+        if is_dask(X):
+            return self._checked_lazily(X) * self.scale_ + self.mean_
         block, single = self._checked(X)
         if isinstance(block, Sparse):
             return block.matrix.multiply(self.scale_).tocsr()
@@ -86,13 +82,62 @@ class StandardScaler:
         return original[0] if single else original
 
     def _checked(self, X: Any) -> tuple[Block, bool]:
-        if not hasattr(self, "mean_"):
-            raise NotFittedError("this StandardScaler is not fitted; call fit first")
+        self._require_fit()
         block, names, single = as_rows(X, self.feature_names_in_)
-        if block.shape[1] != len(self.mean_):
-            raise ValueError(
-                f"X has {block.shape[1]} features, but the scaler has {len(self.mean_)}"
-            )
+        self._require_width(block.shape[1])
         with np.errstate(invalid="ignore"):
             require_finite(block, names)
         return block, single
+
+    def _checked_lazily(self, X: Any) -> Any:
+        from oddsmith.models.dask_arrays import by_rows
+
+        self._require_fit()
+        X = by_rows(X, self.feature_names_in_, sized=False)[0]
+        self._require_width(X.shape[1])
+        if not isinstance(X._meta, np.ndarray):
+            raise ValueError("a Dask array of sparse chunks would turn dense; divide it by scale_")
+        return X
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "mean_"):
+            raise NotFittedError("this StandardScaler is not fitted; call fit first")
+
+    def _require_width(self, width: int) -> None:
+        if width != len(self.mean_):
+            raise ValueError(f"X has {width} features, but the scaler has {len(self.mean_)}")
+
+
+def _rows(X: Any, sample_weight: Any) -> tuple[Source, Names]:
+    block, names = as_block(X)
+    targets.require_shape(block)
+    with np.errstate(invalid="ignore"):
+        require_finite(block, names)
+    weights = targets.row_weights(sample_weight, block.shape[0])
+    return Source.of(Batch(block, np.zeros(block.shape[0]), weights)), names
+
+
+def _lazy_rows(X: Any, sample_weight: Any) -> tuple[Source, Names]:
+    import dask.array as da
+
+    from oddsmith.models.dask_arrays import by_rows, dask_training, explain
+
+    X, names = by_rows(X)
+    labels = da.zeros(len(X), chunks=X.chunks[:1])
+    source = dask_training(X, labels, sample_weight, None, None, False, False, None, None).source
+    with np.errstate(invalid="ignore"):
+        explain(source, names)
+    return source, names
+
+
+def _weights(batch: Batch) -> Floats:
+    return np.ones(len(batch.labels)) if batch.weights is None else batch.weights
+
+
+def _sums(batch: Batch) -> tuple[float, Floats, Any]:
+    """The rows' weight, each column's weighted sum, and its count of stored values."""
+    matrix, weights = batch.matrix, _weights(batch)
+    filled: Any = matrix.shape[0]
+    if isinstance(matrix, Sparse):
+        filled = np.bincount(matrix.matrix.indices, minlength=matrix.shape[1])
+    return float(weights.sum()), matrix.rmatmul(weights), filled

@@ -26,6 +26,7 @@ _PROCESS_BYTES = 200e6
 """The interpreter, the libraries and the pilot sample."""
 
 _BATCH_BYTES = (1 << 14, 1 << 25)
+_LEAST_ROOM = 1 << 20
 _GZIP_RATIO = 10
 _MOST_GROWTH = 1000
 """No text file takes more than this many times its size in a fit."""
@@ -49,6 +50,11 @@ class Budget:
     @property
     def usable(self) -> float:
         return max(self.limit - _PROCESS_BYTES, self.limit / 3)
+
+    @property
+    def room(self) -> float:
+        """The size up to which the encoded rows of a stream are kept, and not read again."""
+        return max(self.usable / 4, _LEAST_ROOM)
 
     @property
     def batch_bytes(self) -> int:

@@ -1,6 +1,7 @@
 """How a model did on some labelled rows, with an account of which rows they were."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from html import escape
 from math import isclose, isfinite, isnan, nan
 from typing import Any
@@ -10,15 +11,14 @@ import numpy as np
 from oddsmith import metrics
 from oddsmith.errors import listing
 from oddsmith.inference import Columns, to_frame
-from oddsmith.inference.likelihood import negative_entropy
 from oddsmith.inference.summary import number, paragraphs, printable
-from oddsmith.tables.calibrating import observations
 from oddsmith.tables.design import Problem, Unseen
-from oddsmith.tables.predicting import as_row, score_table
+from oddsmith.tables.predicting import as_row, over_tables
 from oddsmith.tables.predictions import Figures, Predictions, auc_interval, baselines, measure
 from oddsmith.tables.recipe import Fitted
 from oddsmith.tables.record import Facts, Record
-from oddsmith.tables.scoring import Scored, Scorer, account
+from oddsmith.tables.scoring import Scorer, account
+from oddsmith.tables.tallies import Tally
 
 TITLES = {
     "auc": "AUC",
@@ -233,43 +233,28 @@ def evaluate(
     reading: dict[str, Any],
 ) -> Evaluation:
     """The evaluation of a labelled table, which is labelled so if it is the training table."""
-    scorer.cut(threshold)
-    scored = score_table(scorer, as_row(new) or new, unseen, reading, labelled=True)
-    first = scored.scores if scorer.is_binary else scored.scores[:, 0]
-    total, used = len(first), int(np.count_nonzero(~np.isnan(first)))
-    problems = tuple(problem for problem in scored.problems if problem.cause != "filled")
-    notes = tuple(account(list(problems), total - used, total))
-    basis = TRAINING if used == facts.rows_used and _is_training(scorer, origin, scored) else NEW
-    predictions = Predictions.of(scorer, scored)
-    found = judged(scorer, predictions, basis, (used, total - used), threshold, notes)
-    return replace(found, problems=problems)
+    count = partial(Tally.of, scorer, unseen, scorer.cut(threshold))
+    tally = over_tables(as_row(new) or new, reading, True, count, Tally.merge)
+    tally.account.warn()
+    found, _, unscored, total = tally.account
+    problems, used = [problem for problem in found if problem.cause != "filled"], total - unscored
+    notes = tuple(account(problems, unscored, total))
+    basis = TRAINING if used == facts.rows_used and _is_training(scorer, origin, tally) else NEW
+    result = judged(scorer, tally.predictions, basis, (used, unscored), threshold, notes)
+    return replace(result, problems=tuple(problems))
 
 
-def _is_training(scorer: Scorer, origin: Fitted | Record, scored: Scored) -> bool:
+def _is_training(scorer: Scorer, origin: Fitted | Record, tally: Tally) -> bool:
     """Whether the rows repeat the fit's deviance, which even a saved model keeps.
 
     Under sampling weights, they must repeat every number's range and mean.
     """
     figures = (origin.inference if isinstance(origin, Fitted) else origin).statistics
     if figures.weighting != "sampling":
-        scores, labels, weights = observations(scored)
-        classes = None if scorer.is_binary else np.arange(len(scorer.classes))
-        loss = metrics.log_loss_from_scores(labels, scores, weights, classes=classes)
-        return isclose(2 * (loss * weights.sum() - _least_loss(scored)), figures.deviance)
-    values, quantities = scored.encoded.inputs.values, scorer.design.quantities
-    return bool(quantities) and all(
-        (values[name].min(), values[name].max()) == (found.low, found.high)
-        and abs(np.average(values[name], weights=scored.encoded.weights) - found.mean)
-        <= 1e-12 * max(abs(found.low), abs(found.high))
-        for name, found in quantities.items()
-    )
-
-
-def _least_loss(scored: Scored) -> float:
-    """The summed loss of giving each row of counts its own share of successes."""
-    labels, trials, weights = scored.encoded.labels, scored.encoded.trials, scored.encoded.weights
-    if trials is None or labels is None:
-        return 0.0
-    return -float(
-        np.sum(negative_entropy(labels / trials) * trials * (1 if weights is None else weights))
+        return isclose(tally.deviance, figures.deviance)
+    quantities = scorer.design.quantities
+    return bool(tally.extents) and all(
+        (low, high) == (quantities[name].low, quantities[name].high)
+        and abs(total / weight - quantities[name].mean) <= 1e-12 * max(abs(low), abs(high))
+        for name, (low, high, total, weight) in tally.extents.items()
     )

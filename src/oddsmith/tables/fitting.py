@@ -159,7 +159,7 @@ def _run(recipe: Recipe, data: Any, options: ReadOptions, budget: Budget, schedu
         if paths
         else DaskFrame(data, options, client or default_client())
     )
-    room = budget.usable / 4 if paths and client is None else inf
+    room = budget.room if paths and client is None else inf
     with ExitStack() as on_failure:
         on_failure.callback(rows.close)
         fitted = recipe.run(StoredRows(rows, files, room))

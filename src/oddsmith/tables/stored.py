@@ -1,12 +1,14 @@
 """Training rows that are streamed from files or held by a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
+from oddsmith.arrays import Integers
 from oddsmith.matrices import WithIntercept
 from oddsmith.sources import Batch, Source
 from oddsmith.sources.store import Store, block_entries
@@ -48,12 +50,22 @@ class StoredRows:
         encoded = self.tables.expanded(partial(_pieces, design, self._step), keep=False)
         return Prepared(Source(batches, n_rows, width, n_rows * entries), encoded)
 
+    def where(self, keep: Callable[[Table], Integers]) -> "StoredRows":
+        """The rows at the positions that `keep` gives for each table, under the same plan."""
+        some = copy(self)
+        some.tables = self.tables.expanded(partial(_taken, keep), keep=False)
+        return some
+
     def grouped(self, prepared: Prepared, column: str) -> Source:
         column, tables = find_name(column, self._rows.names), self.tables
         if column != self._plan.roles.cluster:
             tables = self._rows.tables(list(dict.fromkeys([*self._columns, column])))
         batches = tables.expanded(partial(_batches, self._design, self._step, column), keep=False)
         return prepared.source._replace(parts=batches)
+
+
+def _taken(keep: Callable[[Table], Integers], table: Table) -> list[Table]:
+    return [table.take(rows)] if len(rows := keep(table)) else []
 
 
 def _parsed(plan: Plan, table: Table) -> Table:

@@ -18,7 +18,7 @@ from oddsmith.errors import ConvergenceWarning, DataWarning, SeparationError, wa
 from oddsmith.models.settings import require_choice
 from oddsmith.tables.calibrating import calibrated, with_base_rate
 from oddsmith.tables.evaluation import TRAINING, Evaluation, for_json, judged, reading_notes
-from oddsmith.tables.folds import FOLDS, in_memory
+from oddsmith.tables.folds import FOLDS
 from oddsmith.tables.predictions import Figures, Predictions, measure
 from oddsmith.tables.reading import Table
 from oddsmith.tables.recipe import Fitted
@@ -179,7 +179,11 @@ def validate(
         scorer if threshold is None else scorer.with_threshold(threshold),
         fitted.summary,
     )
-    table, own_cv = in_memory(fitted.rows, "Resamples"), fitted.recipe.settings.cv
+    table, own_cv = fitted.rows.whole, fitted.recipe.settings.cv
+    if table is None:
+        from oddsmith.tables.stored_validation import validate_stored
+
+        return validate_stored(fitted, scorer, method, cv, seed)
     with progress.watching("Validating"):
         scored, refits = scorer.score(table, labelled=True), _Refits(fitted, scorer, seed)
         own = Predictions.of(scorer, scored)
@@ -216,17 +220,15 @@ def _cross_validation(
     method: str,
 ) -> Evaluation:
     """The figures of every fold's predictions, pooled; or of the first fold's alone."""
-    wanted, parts = 1 if method == "holdout" else count, []
+    wanted, parts, held = 1 if method == "holdout" else count, [], 0
     for model, sample in islice(refits.over(samples, wanted), wanted):
         parts.append(refits.predictions(model, sample.test))
-        held = len(sample.test)
+        held += len(sample.test)
     basis, how = "cross-validation", f"{count}-fold cross-validation of {apparent.rows_used:,} rows"
     if method == "holdout":
-        basis, how = (
-            "held-out rows",
-            f"one fold of {count}, held out of {apparent.rows_used:,} rows",
-        )
-    used = held if method == "holdout" else apparent.rows_used
+        basis = "held-out rows"
+        how = f"one fold of {count}, held out of {apparent.rows_used:,} rows"
+    used = min(held, apparent.rows_used)
     found = judged(scorer, Predictions.joined(parts), basis, (used, apparent.rows_dropped))
     return replace(found, header=[found.header[0], f"Validation: {how}"])
 

@@ -129,7 +129,9 @@ class Table:
 
     def take(self, rows: Integers) -> "Table":
         """Some rows, which may repeat. They keep their places, and nothing is parsed twice."""
-        subset = Table(self.cells[rows], self.positions[rows], self.origin)
+        # A table from a spill has its parsed columns alone.
+        cells = self.cells[rows] if len(self.cells) else self.cells
+        subset = Table(cells, self.positions[rows], self.origin)
         subset.parent = (self, rows)
         return subset
 
