@@ -31,7 +31,7 @@ class ProximalNewton(Direction):
     def __init__(self, tolerance: float, tame: bool = False, smooth: bool = False) -> None:
         self.name = "newton" if smooth else "coordinate"
         self._share = None if smooth else 0.0 if tolerance < _STRICT else 0.03
-        self._may_sample = not tame
+        self._may_shortcut = True
         self._noise = 0.0
         self._tolerance = tolerance
         self._tame = tame
@@ -75,7 +75,7 @@ class ProximalNewton(Direction):
         chosen = np.logical_or(*face(objective, point, 1e-3))
         if self._gram is None or np.count_nonzero(chosen) > LARGEST_FACE:
             return False
-        return not self._gram.is_definite(chosen, objective.penalty.l2)
+        return not self._gram.is_definite(chosen, objective.penalty.l2, 1e9)
 
     @property
     def last_visit(self) -> Floats:
@@ -118,23 +118,36 @@ class ProximalNewton(Direction):
                 return gram, drift
         self._gram, self._noise = None, 0.0
         if exact or self._share is None or _suits_gram(problem, len(working.wanted)):
-            sampled = None if exact else self._sampled_gram(objective, point, working.wanted)
-            self._gram = sampled or GramQuadratic(objective, point, working.wanted, self._share)
+            shortcut = self._rounded_gram if self._tame else self._sampled_gram
+            quick = None if exact else shortcut(objective, point, working.wanted)
+            self._gram = quick or GramQuadratic(objective, point, working.wanted, self._share)
             return self._gram, 0.0
         columns = np.flatnonzero(np.bincount(working.wanted % problem.shape[-1]))
         if self._columns is None or not holds(self._columns.held, columns):
             self._columns = Columns.of(problem, columns)
         return ColumnQuadratic(objective, point, working.wanted, self._columns), 0.0
 
+    def _rounded_gram(
+        self, objective: Objective, point: Point, wanted: Integers
+    ) -> GramQuadratic | None:
+        """Single precision serves a long path, for as long as the conditioning allows."""
+        if self._may_shortcut:
+            gram = GramQuadratic(objective, point, wanted, self._share, rounded=True)
+            everything = np.ones(objective.problem.shape, dtype=bool)
+            if gram.is_definite(everything, objective.penalty.l2, 1e4):
+                return gram
+        self._may_shortcut = False
+        return None
+
     def _sampled_gram(
         self, objective: Objective, point: Point, wanted: Integers
     ) -> GramQuadratic | None:
         """A sample shapes the steps of a tall fit, until they show that it missed something."""
         problem = objective.problem
-        self._may_sample &= not self._is_stale and problem.source.whole is not None
+        self._may_shortcut &= not self._is_stale and problem.source.whole is not None
         width = min(len(wanted), problem.shape[-1]) * problem.n_scores
         noise = sqrt(THINNING * width / problem.source.n_rows)
-        if not self._may_sample or noise > (0.5 if self._move > 0.1 else 0.15):
+        if not self._may_shortcut or noise > (0.5 if self._move > 0.1 else 0.15):
             return None
         gram = GramQuadratic(objective.on(problem.thinned()), point, wanted, self._share)
         if not gram.sees_every_column:

@@ -82,7 +82,12 @@ class GramQuadratic(Quadratic):
     """For few coordinates. It can outlive its point, and learn from the steps taken since."""
 
     def __init__(
-        self, objective: Objective, point: Point, coordinates: Integers, share: float | None
+        self,
+        objective: Objective,
+        point: Point,
+        coordinates: Integers,
+        share: float | None,
+        rounded: bool = False,
     ) -> None:
         """Sweeps may leave `share` of a step undone. None is for Cholesky, on a smooth model."""
         super().__init__(objective, coordinates)
@@ -91,7 +96,7 @@ class GramQuadratic(Quadratic):
         self._share, self._loss = share, point.loss
         self.modelled = np.concatenate([self._intercepts, coordinates])
         columns, positions = np.unique(self.modelled % width, return_inverse=True)
-        hessian = problem.hessian(self.anchor, columns=columns)
+        hessian = problem.hessian(self.anchor, rounded, columns)
         positions += self.modelled // width * len(columns)
         self._hessian = hessian[positions][:, positions] if problem.family.shape else hessian
         self._eliminate()
@@ -124,13 +129,13 @@ class GramQuadratic(Quadratic):
             self._hessian += factors.T.dot(np.array([change, expected]))
             self._eliminate()
 
-    def is_definite(self, chosen: Booleans, ridge: Floats) -> bool:
+    def is_definite(self, chosen: Booleans, ridge: Floats, limit: float) -> bool:
         """Whether the `chosen` coefficients are clearly independent, at this curvature."""
         kept = np.flatnonzero(chosen.take(self.coordinates))
         system = self._gram[np.ix_(kept, kept)] + np.diag(ridge[self._columns[kept]])
         # A column that the intercepts all but determine has lost its digits in their elimination.
         raw = self._hessian.diagonal()[len(self._intercepts) :][kept]
-        return bool((system.diagonal() > 1e-9 * raw).all()) and cholesky(system, 1e9) is not None
+        return bool((system.diagonal() * limit > raw).all()) and cholesky(system, limit) is not None
 
     def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
         if self._share is None:
