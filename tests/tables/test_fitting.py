@@ -101,7 +101,7 @@ def test_a_refit_learns_everything_from_its_own_rows():
 
 def test_clusters_stay_whole_in_folds():
     rows = ROWS.assign(branch=ROWS.index % 40)
-    for train, test in splits(od.fit(rows, FORMULA, cluster="branch")._origin, 5, 0):
+    for train, test in splits(od.fit(rows, FORMULA, cluster="branch")._origin, 5, 0)[1]:
         assert len(train) + len(test) == len(rows)
         assert not set(train % 40) & set(test % 40)
 

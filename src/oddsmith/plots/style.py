@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
 COLOURS = (
@@ -62,11 +63,17 @@ def next_colour(ax: Axes) -> str:
 
 
 def legend(ax: Axes, place: str = "best", handles: Sequence[Any] | None = None) -> None:
-    """Draw the legend at one of Matplotlib's places, or "outside" to the right."""
+    """Draw the legend at one of Matplotlib's places, "outside" to the right, or "below"."""
     options: dict[str, Any] = {"loc": place}
     if place == "outside":
         options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
     shown = handles or ax.get_legend_handles_labels()[0]
+    if shown and place == "below":
+        longest = max(len(handle.get_label()) for handle in shown)
+        # The drop is in inches, so that it clears the axis's label at any size.
+        drop = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+        options = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": drop}
+        options |= {"ncols": min(max(44 // (longest + 6), 1), 4), "borderaxespad": 0}
     if shown:
         box = ax.legend(handles=shown, fontsize=8.5, framealpha=0.85, edgecolor="none", **options)
         for text in box.get_texts():

@@ -64,10 +64,10 @@ def _quality(subject: Subject) -> str:
         "bootstrap": "Once the bootstrap has taken off the optimism of its training rows,",
         "cross-validation": "On rows that it had not seen, in cross-validation,",
     }.get(found.basis, f"On {rows} that were held out of a second fit,")
-    pair = "an event a higher probability than a non-event"
+    pair = "gives an event a higher probability than a non-event"
     if not subject.scorer.is_binary:
-        pair = "a row of a class a higher probability of that class than another row"
-    ranks = f"{where} it gives {pair} {percent(found.auc)} of the time; chance would give 50%."
+        pair = "ranks a class's own row above another row"
+    ranks = f"{where} it {pair} {percent(found.auc)} of the time; chance would give 50%."
     if isnan(found.auc):
         ranks = f"{where} only one class occurs, so its ranking cannot be judged."
     rule = (

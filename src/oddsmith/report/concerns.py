@@ -92,7 +92,7 @@ def _of_quality(subject: Subject, found: Evaluation) -> Iterator[Concern]:
             f"{found.auc:.3f}. Fewer terms, or a stronger penalty, may do better.",
         )
     troubles = {
-        "had no maximum-likelihood estimate": validation.separated,
+        "had no maximum-likelihood estimate": 0 if subject.facts.penalty else validation.separated,
         "lacked a rare level": validation.lacking_level,
         "could not be fitted": validation.failed,
     }

@@ -63,7 +63,8 @@ def effects(subject: Subject) -> Effects:
         )
         for at in sorted(ranked)
     ]
-    curves = _numbers(design, columns[ranked].tolist())[:_MOST_CURVES]
+    estimated = [int(columns[at]) for at in ranked if not isnan(values[at, 0])]
+    curves = _numbers(design, estimated)[:_MOST_CURVES]
     return Effects(shown, len(rows), int(zeros.sum()), reach, has_intervals, curves)
 
 
@@ -104,7 +105,8 @@ def _label(design: Design, column: int) -> tuple[str, str]:
         levels = design.categories[name].levels
         level = shorten(levels[column - span.start + first], 60)
         return f"{shorten(name, 60)}: {level}", f"against {shorten(levels[0], 40)}" * first
-    return shorten(design.columns[column], 120), ""
+    has_number = any(_plain_number(design, (part,)) for part in strip.parts)
+    return shorten(design.columns[column], 120), "per 1" * has_number
 
 
 def _figures(values: list[float], p: float, reach: float) -> tuple[str, str, str, list[float], str]:

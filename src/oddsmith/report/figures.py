@@ -10,10 +10,12 @@ from typing import Any
 import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from oddsmith import plots
 from oddsmith.inference import to_frame
 from oddsmith.plots.effects import draw_curve
+from oddsmith.plots.style import legend
 from oddsmith.report.subject import Subject
 from oddsmith.tables.curves import effect_curve
 
@@ -43,15 +45,23 @@ def figures(subject: Subject, curves: list[str]) -> dict[str, Any]:
     if fitted is not None and len(fitted.fit.solution.convergence.history) > 1:
         found["convergence"] = partial(plots.convergence, fitted.fit.solution.convergence)
     table = None if fitted is None else fitted.rows.whole
-    drawn: dict[str, Any] = {name: _svg(name, draw, _SQUARE) for name, draw in found.items()}
+    many = not subject.scorer.is_binary
+    drawn: dict[str, Any] = {
+        name: _svg(name, draw, _SQUARE, many and name in ("roc", "precision_recall"))
+        for name, draw in found.items()
+    }
     drawn["curves"] = [
-        _svg(f"curve{at}", partial(draw_curve, effect_curve(subject.scorer, table, name)), _LOW)
+        _svg(
+            f"curve{at}", partial(draw_curve, effect_curve(subject.scorer, table, name)), _LOW, many
+        )
         for at, name in enumerate(curves)
     ]
     return drawn
 
 
-def _svg(name: str, draw: Callable[..., object], size: tuple[float, float]) -> Markup:
+def _svg(
+    name: str, draw: Callable[..., object], size: tuple[float, float], by_class: bool
+) -> Markup:
     """Matplotlib escapes the text. The caller's own settings play no part."""
     settings: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     settings |= {"svg.fonttype": "none", "svg.hashsalt": name}
@@ -59,8 +69,18 @@ def _svg(name: str, draw: Callable[..., object], size: tuple[float, float]) -> M
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         # The browser sets the text, in fonts that have the glyphs.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=size, layout="constrained")
-        draw(ax=figure.add_subplot())
+        figure = Figure(figsize=size)
+        ax = figure.add_subplot()
+        draw(ax=ax)
+        if by_class:
+            # A legend of classes would cover the curves, or squeeze them.
+            legend(ax, "below")
+            box = ax.get_legend()
+            figure.set_figheight(
+                size[1] + (box.get_window_extent().height / figure.dpi if box else 0)
+            )
+        # A layout that stays with the figure would have it drawn twice.
+        TightLayoutEngine(pad=0.4).execute(figure)
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=blank)
     svg = text.getvalue()

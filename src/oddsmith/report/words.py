@@ -37,10 +37,13 @@ def ratio(log_odds: float) -> str:
     """An odds ratio, with enough digits to tell it from 1."""
     if abs(log_odds) > 700:
         return "∞" if log_odds > 0 else "0"
-    if abs(log_odds) > 6.9:
-        return f"{exp(log_odds):.1e}"
+    value = exp(log_odds)
+    if abs(log_odds) > 2.3:
+        return (
+            f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:#.{3 if 1 < value < 100 else 2}g}"
+        )
     places = 2 if not log_odds else min(max(2, -floor(log10(abs(log_odds)))), 4)
-    return f"{exp(log_odds):.{places}f}" if abs(log_odds) < 2.3 else f"{exp(log_odds):.3g}"
+    return f"{value:.{places}f}"
 
 
 def some(names: Sequence[str], most: int = 4) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from oddsmith import progress
 from oddsmith.arrays import Integers
 from oddsmith.models.folds import make_folds
@@ -18,14 +20,20 @@ def scorer_of(fitted: Fitted) -> Scorer:
     return Scorer(fitted.design, fitted.fit.coefficients, totals / totals.sum())
 
 
-def splits(fitted: Fitted, cv: Any, seed: int) -> list[tuple[Integers, Integers]]:
-    """The table's rows that train and that test in each fold: stratified, or by whole clusters."""
+def splits(fitted: Fitted, cv: Any, seed: int) -> tuple[int, Iterator[tuple[Integers, Integers]]]:
+    """The number of folds, and the rows that train and test in each: stratified, or by clusters."""
     in_memory(fitted.rows, "Resamples")
     batch, used = fitted.training.source.whole, used_rows(fitted.prepared)
     assert batch is not None
     cv = table_folds(fitted.rows, fitted.prepared, fitted.design, cv, seed)
     folds = make_folds(fitted.training, cv, seed)
-    return [(used[fold.train(batch)], used[fold.test(batch)]) for fold in folds]
+    if isinstance(cv, int | np.integer):
+        # Neighbours are dealt to different folds. In a sorted table that would give every fold
+        # the same outcomes for each level, and test rows would hold no surprise.
+        order = np.random.default_rng(seed).permutation(len(used))
+        batch, used = batch._replace(labels=batch.labels[order]), used[order]
+    pairs = ((used[fold.train(batch)], used[fold.test(batch)]) for fold in folds)
+    return len(folds), ((np.sort(train), np.sort(test)) for train, test in pairs)
 
 
 def cross_fitted(fitted: Fitted, cv: Any, seed: int) -> Iterator[Scored]:
@@ -33,9 +41,9 @@ def cross_fitted(fitted: Fitted, cv: Any, seed: int) -> Iterator[Scored]:
 
     A level that those folds lack scores as their commonest.
     """
-    table, folds = in_memory(fitted.rows, "Resamples"), splits(fitted, cv, seed)
+    table, (count, folds) = in_memory(fitted.rows, "Resamples"), splits(fitted, cv, seed)
     for number, (train, test) in enumerate(folds):
-        progress.note("resample", "resample {} of {}", number + 1, len(folds))
+        progress.note("resample", "resample {} of {}", number + 1, count)
         try:
             scorer = scorer_of(fitted.refit(table.take(train)))
         except ValueError as error:

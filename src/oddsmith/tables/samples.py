@@ -73,8 +73,8 @@ class Sampler:
         """The number of folds, and each of them."""
         counts, take = self._counts, self._table.take
         if counts is None or not isinstance(cv, int | np.integer):
-            self._counts, pairs = None, splits(self._fitted, cv, self._seed)
-            return len(pairs), (Sample(take(train), take(test)) for train, test in pairs)
+            self._counts, (count, pairs) = None, splits(self._fitted, cv, self._seed)
+            return count, (Sample(take(train), take(test)) for train, test in pairs)
         if not 2 <= cv <= counts.sum():
             raise ValueError(f"cv is {cv}; it must be from 2 to the {counts.sum():,} cases")
         dealt = np.moveaxis(self._random.multinomial(counts, np.full(cv, 1 / cv)), -1, 0)

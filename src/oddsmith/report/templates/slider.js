@@ -50,7 +50,7 @@ function showCounts() {
   const prices = costs();
   const cost = (alarms, misses) => (prices[0] * alarms + prices[1] * misses) / total;
   const texts = {
-    "threshold-value": digits(threshold, 6),
+    "threshold-value": digits(threshold, 4),
     tp: amount(tp),
     fp: amount(fp),
     fn: amount(fn),
