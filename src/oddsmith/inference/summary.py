@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from math import inf, isnan
+from shutil import get_terminal_size
 from textwrap import wrap
 from unicodedata import combining, east_asian_width
 
@@ -34,7 +35,7 @@ class Summary:
         titles = self._titles()
         widths = [max(map(_width, cells)) for cells in zip(titles, *rows, strict=True)]
         # A name that is too long for its column gets a line of its own, so none is cut short.
-        room = max(_WIDTH - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), 12)
+        room = max(_line_width(_WIDTH) - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), 12)
         widths[0] = max(size for row in (titles, *rows) if (size := _width(row[0])) <= room)
         rule = "-" * (sum(widths) + len(_GAP) * (len(widths) - 1))
         lines = paragraphs(self.header)
@@ -84,9 +85,7 @@ class Summary:
         if self._has_errors:
             names[1:] = "std_error", "p_value", "odds_ratio", "odds_ratio_low", "odds_ratio_high"
         for row, term in enumerate(table["term"]):
-            cells = [
-                (_p_value if name == "p_value" else number)(table[name][row]) for name in names
-            ]
+            cells = [_FORMATS.get(name, ratio)(table[name][row]) for name in names]
             cells[0] = cells[0] or "not estimable"
             heading = f"Class {table['class'][row]}" if "class" in table else ""
             sections.setdefault(heading, []).append([printable(term), *cells])
@@ -141,14 +140,26 @@ def number(value: float | None) -> str:
     return f"{value:.{5 if size < 0.1 else 4 if size < 100 else 1}f}"
 
 
+def ratio(value: float | None) -> str:
+    """An odds ratio. One very near 1, as for a unit of money, keeps the digits that matter."""
+    return f"{value:.6f}" if value is not None and 0 < abs(value - 1) < 1e-3 else number(value)
+
+
 def _p_value(value: float | None) -> str:
     if value is None or isnan(value):
         return ""
     return "<1e-300" if value < 1e-300 else f"{value:.1e}" if value < 1e-4 else f"{value:.4f}"
 
 
+_FORMATS = {"estimate": number, "std_error": number, "p_value": _p_value}
+
+
 def _total(value: float) -> str:
     return f"{value:.2f}" if 0.1 <= abs(value) < 1e10 else f"{value:.4g}"
+
+
+def _line_width(most: int) -> int:
+    return max(min(get_terminal_size((most, 0)).columns, most), 40)
 
 
 def _width(text: str) -> int:
@@ -169,6 +180,9 @@ def paragraphs(texts: Sequence[str]) -> list[str]:
         line
         for text in texts
         for line in wrap(
-            printable(text), _PROSE_WIDTH, subsequent_indent=_GAP, break_on_hyphens=False
+            printable(text),
+            _line_width(_PROSE_WIDTH),
+            subsequent_indent=_GAP,
+            break_on_hyphens=False,
         )
     ]
