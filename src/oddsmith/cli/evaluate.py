@@ -1,6 +1,8 @@
 """`oddsmith evaluate`."""
 
 import json
+import sys
+import warnings
 from dataclasses import replace
 
 from oddsmith.cli import options
@@ -37,6 +39,9 @@ def evaluate(
     if (threshold, cost_fp, cost_fn) != (None, None, None):
         loaded.set_threshold(threshold, cost_fp=cost_fp, cost_fn=cost_fn)
     reading = options.reading(separator, encoding, decimal, day_first, sheet)
+    if not as_json and sys.stdout.isatty() and sys.stderr.isatty():
+        # The printed notes say the same, on the same screen.
+        warnings.filterwarnings("ignore", ".* rows got no probability|Scored all the same")
     found = loaded.evaluate(data, unseen=unseen, memory=memory, **reading)
     if report is not None:
         loaded.report(report, found)

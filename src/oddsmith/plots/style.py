@@ -69,7 +69,7 @@ def legend(ax: Axes, place: str = "best", handles: Sequence[Any] | None = None) 
         options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
     shown = handles or ax.get_legend_handles_labels()[0]
     if shown and place == "below":
-        longest = max(len(handle.get_label()) for handle in shown)
+        longest = max(len(str(handle.get_label())) for handle in shown)
         # The drop is in inches, so that it clears the axis's label at any size.
         drop = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
         options = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": drop}

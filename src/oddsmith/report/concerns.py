@@ -77,6 +77,9 @@ def _of_quality(subject: Subject, found: Evaluation) -> Iterator[Concern]:
     elif found.accuracy <= found.baseline_accuracy and found.threshold == 0.5:
         detail = "That is usual for a rare event. Choose a threshold from the costs of errors."
         yield Concern("At 0.5, accuracy is no better than the majority class's.", detail)
+    if found.log_loss == np.inf:
+        detail = "An outcome that it gave probability 0 happened, so its log-loss is infinite."
+        yield Concern("The model was certain, and wrong.", detail)
     if (rows := subject.predictions) is not None:
         cases = rows.weights if are_counts(rows.weights) else None
         rarest = np.bincount(rows.labels, cases, len(rows.totals)).min()

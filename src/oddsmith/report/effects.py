@@ -105,6 +105,8 @@ def _label(design: Design, column: int) -> tuple[str, str]:
         levels = design.categories[name].levels
         level = shorten(levels[column - span.start + first], 60)
         return f"{shorten(name, 60)}: {level}", f"against {shorten(levels[0], 40)}" * first
+    if len(strip.parts) == 1 and design.columns[column].endswith("]") and strip.value:
+        return shorten(design.columns[column], 120), "part of a curve; not to be read alone"
     has_number = any(_plain_number(design, (part,)) for part in strip.parts)
     return shorten(design.columns[column], 120), "per 1" * has_number
 

@@ -55,7 +55,8 @@ def _contents(subject: Subject) -> dict[str, Any]:
     contents: dict[str, Any] = dict.fromkeys(("calibration", "bins", "classes", "slider"))
     if found is not None and rows is not None:
         table = reliability_table(*rows.arguments, classes=rows.classes)
-        contents |= {"bins": tables.reliability_grid(table), "slider": slider_data(subject, rows)}
+        contents["bins"] = tables.reliability_grid(table)
+        contents["slider"] = slider_data(subject, rows, found.threshold)
         if not rows.is_binary:
             contents["classes"] = tables.class_grids(subject, found, rows)
         elif rows.totals.all():

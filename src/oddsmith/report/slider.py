@@ -13,9 +13,9 @@ from oddsmith.tables.predictions import Predictions
 _STEPS, _MOST_CLASSES = 1000, 10
 
 
-def slider_data(subject: Subject, rows: Predictions) -> dict[str, Any]:
+def slider_data(subject: Subject, rows: Predictions, threshold: float | None) -> dict[str, Any]:
     """For the event, or each common class against the rest, the weight flagged at each step."""
-    start, names = subject.scorer.cut(None), subject.classes
+    start, names = subject.scorer.cut(threshold), subject.classes
     if rows.is_binary:
         series = {1: (names[0], rows.probabilities)}
     else:

@@ -50,11 +50,15 @@ def class_grids(subject: Subject, found: Evaluation, rows: Predictions) -> list[
         [names[k], amount(totals[k]), decimal(areas[k]), percent(recall[k]), percent(precision[k])]
         for k in shown
     ]
-    taken = [[names[k], *map(amount, counts[k, shown])] for k in shown]
+    sides = tops = [names[k] for k in shown]
+    if sum(map(len, tops)) > 80:
+        tops = [str(rank + 1) for rank in range(len(shown))]
+        sides = [f"{top}. {side}" for top, side in zip(tops, sides, strict=True)]
+    taken = [[side, *map(amount, counts[k, shown])] for side, k in zip(sides, shown, strict=True)]
     note = f"The {len(shown)} commonest of {len(names):,} classes." * (len(shown) < len(names))
     return [
         Grid(["Class", "Rows", "AUC", "Recall", "Precision"], figures, note),
-        Grid(["Actual ↓ / likeliest →", *(shorten(names[k], 16) for k in shown)], taken, note),
+        Grid(["Actual ↓ / likeliest →", *tops], taken, note),
     ]
 
 
