@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from cases import draw, optimality_violation
 from scipy import sparse
+from search import outcome
 
 import oddsmith as od
-from cases import draw, optimality_violation
-from search import outcome
 
 
 @pytest.mark.parametrize("seed", [*range(12), 27, 85, 431, 976])

@@ -16,6 +16,7 @@ from oddsmith.solvers.problem import UNBOUNDED, Order, Reach
 _MAX_PRODUCTS = 2000
 _ROUNDED_PRODUCTS = 150
 _FAR_PRODUCTS = 15
+_MAX_DRIFT = 5.0
 _HIDDEN_REACH = 0.1
 _PROGRAM_COLUMNS = 1000
 
@@ -48,7 +49,7 @@ class NewtonCg(Direction):
         has_settled = self._last_move < 0.25 and self._travelled > 0.5
         if self._precondition is None or self._axes or self._is_wary or has_settled:
             self._precondition = self._preconditioner(objective, point.curvature)
-            self._travelled = 0.0
+            self._travelled, self._anchor = 0.0, point.coefficients
         return self._solve(objective, point, point.curvature, self._precondition)
 
     def _preconditioner(self, objective: Objective, rows: Rows) -> Solve:
@@ -70,6 +71,11 @@ class NewtonCg(Direction):
         An old preconditioner is blind along a column whose curvature has since collapsed.
         """
         assert point.curvature is not None
+        if self._axes is None:
+            moves = (step, allowed), (self._anchor - point.coefficients, _MAX_DRIFT)
+            reach, drift = objective.problem.reaches(point.coefficients, *moves)
+            if drift.whole <= _MAX_DRIFT:
+                return reach
         left = diagonal(objective, *centered_diagonal(objective, point.curvature))(self._residual)
         steps = [(step, allowed), (left, _HIDDEN_REACH)]
         reach, hidden = objective.problem.reaches(point.coefficients, *steps)

@@ -27,8 +27,9 @@ def hessian_times(
             return matrix.sandwich(curvature.diagonal, vector, 0.0)[0]
         return matrix.rmatmul(curvature.times(matrix.matmul(vector)))
 
-    product: Floats = objective.penalty.l2 * vector
-    product += rows.map_reduce(visit) / objective.problem.source.n_rows
+    product: Floats = rows.map_reduce(visit)
+    product *= 1 / objective.problem.source.n_rows
+    product += objective.penalty.l2 * vector
     return product
 
 

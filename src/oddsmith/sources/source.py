@@ -1,5 +1,6 @@
 """All the rows of a problem, as batches that are visited together."""
 
+import os
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -13,6 +14,8 @@ R = TypeVar("R")
 
 BLOCK_ENTRIES = 1 << 18
 """Entries in a batch: few enough to stay in cache between its two products."""
+
+_WIDE = 10_000
 
 
 class Source(NamedTuple):
@@ -77,6 +80,8 @@ def row_spans(matrix: Block, block_entries: int = BLOCK_ENTRIES) -> list[slice]:
     n_rows, n_columns = matrix.shape
     # Each block returns a vector as long as a row, which must stay small beside the block.
     count = -(-matrix.entries // max(block_entries, 24 * n_columns))
+    if n_columns > _WIDE and not matrix.is_dense:
+        count = min(count, os.cpu_count() or 1)
     if count <= 1:
         return [slice(0, n_rows)]
     count = min(count + count % 2, n_rows)
