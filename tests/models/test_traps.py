@@ -58,3 +58,10 @@ def test_a_column_too_far_from_zero_for_an_intercept_is_named():
     X, y = draw(3, 100, 2)
     with pytest.warns(od.DataWarning, match="column 1 is so far from zero"):
         od.LogisticRegressor().fit(X + np.array([0, 1e13]), y)
+
+
+def test_folds_of_sorted_noise_find_no_signal():
+    sites = np.repeat(np.eye(100), 12, axis=0)
+    y = np.random.default_rng(0).integers(0, 2, len(sites))
+    curve = od.LogisticRegressor(penalty="cv", penalties=np.geomspace(1, 1e-3, 7)).fit(sites, y).cv_
+    assert curve.mean.min() > 0.69

@@ -57,7 +57,7 @@ def _strata(batch: Batch) -> Integers:
 
 
 def _stratified(training: Training, count: int, seed: int) -> list[Fold]:
-    """Deal each class's rows to the folds, a round at a time, from a random first fold.
+    """Shuffle each class's rows, and deal them to the folds in turn.
 
     A row's fold depends only on its rank in its class, so any batching gives the same folds.
     """
@@ -71,33 +71,42 @@ def _stratified(training: Training, count: int, seed: int) -> list[Fold]:
     before, seen = counts.cumsum(axis=0) - counts, counts.sum(axis=0)
     # One class carries on where the last stopped, so that no fold is left empty.
     first = np.cumsum(seen) - seen
+    keys = np.random.default_rng(seed % (1 << 32)).integers(
+        1 << 64, size=(n_classes, 4), dtype=np.uint64
+    )
 
     def assign(batch: Batch) -> Integers:
         strata = _strata(batch)
-        ranks = np.empty(len(strata), dtype=np.intp)
+        folds = np.empty(len(strata), dtype=np.intp)
         for stratum in np.flatnonzero(np.bincount(strata)):
-            chosen = strata == stratum
-            earlier = before[starts.searchsorted(batch.start), stratum]
-            ranks[chosen] = np.arange(np.count_nonzero(chosen)) + earlier
-        rounds = ranks // count
-        turns = _scrambled((rounds * n_classes + strata) * 1_000_003 + seed % (1 << 32)) % count
-        turns[rounds == seen[strata] // count] = 0
-        folds: Integers = (ranks + first[strata] + turns) % count
+            chosen = np.flatnonzero(strata == stratum)
+            ranks = np.arange(len(chosen)) + before[starts.searchsorted(batch.start), stratum]
+            places = _shuffled(ranks, int(seen[stratum]), keys[stratum])
+            folds[chosen] = (places + first[stratum]) % count
         return folds
 
-    def fold(number: int) -> Fold:
-        return Fold(
-            lambda batch: np.flatnonzero(assign(batch) != number),
-            lambda batch: np.flatnonzero(assign(batch) == number),
+    whole = None if source.whole is None else assign(source.whole)
+
+    def picker(number: int, tests: bool) -> Picker:
+        return lambda batch: np.flatnonzero(
+            ((assign(batch) if whole is None else whole) == number) == tests
         )
 
-    return [fold(number) for number in range(count)]
+    return [Fold(picker(number, False), picker(number, True)) for number in range(count)]
 
 
-def _scrambled(keys: Integers) -> Integers:
-    """A pseudo-random number for each key, by multiplying and folding its bits."""
-    bits = keys.astype(np.uint64) + np.uint64(1)
-    for _ in range(3):
-        bits *= np.uint64(0x9E3779B97F4A7C15)
-        bits ^= bits >> np.uint64(29)
-    return (bits >> np.uint64(8)).astype(np.intp)
+def _shuffled(ranks: Integers, size: int, keys: Integers) -> Integers:
+    """Where a random permutation of `range(size)` sends `ranks`, without forming all of it.
+
+    Each round permutes the numbers below a power of two. One that lands past `size` goes again.
+    """
+    width = max((size - 1).bit_length(), 4)
+    places, pending = ranks.astype(np.uint64), np.arange(len(ranks))
+    while len(pending):
+        bits = places[pending]
+        for key in keys:
+            bits = (bits * (key | 1) + (key >> 32)) & ((1 << width) - 1)
+            bits ^= bits >> (width // 2)
+        places[pending] = bits
+        pending = pending[bits >= size]
+    return places.astype(np.intp)

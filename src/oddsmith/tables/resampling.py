@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from oddsmith import progress
 from oddsmith.arrays import Integers
 from oddsmith.models.folds import make_folds
@@ -27,13 +25,7 @@ def splits(fitted: Fitted, cv: Any, seed: int) -> tuple[int, Iterator[tuple[Inte
     assert batch is not None
     cv = table_folds(fitted.rows, fitted.prepared, fitted.design, cv, seed)
     folds = make_folds(fitted.training, cv, seed)
-    if isinstance(cv, int | np.integer):
-        # Neighbours are dealt to different folds. In a sorted table that would give every fold
-        # the same outcomes for each level, and test rows would hold no surprise.
-        order = np.random.default_rng(seed).permutation(len(used))
-        batch, used = batch._replace(labels=batch.labels[order]), used[order]
-    pairs = ((used[fold.train(batch)], used[fold.test(batch)]) for fold in folds)
-    return len(folds), ((np.sort(train), np.sort(test)) for train, test in pairs)
+    return len(folds), ((used[fold.train(batch)], used[fold.test(batch)]) for fold in folds)
 
 
 def cross_fitted(fitted: Fitted, cv: Any, seed: int) -> Iterator[Scored]:
