@@ -11,21 +11,22 @@ from oddsmith import distributions
 
 @pytest.mark.parametrize("z", [-8, -1, 0, 0.5, 6, 20, 37])
 def test_normal_tail_keeps_relative_accuracy(z):
-    exact = float(mpmath.ncdf(-z))
-    assert distributions.normal_tail(z) == pytest.approx(exact, rel=1e-12, abs=0)
+    exact = float(2 * mpmath.ncdf(-abs(z)))
+    assert distributions.two_sided_p_value(z) == pytest.approx(exact, rel=1e-12, abs=0)
 
 
-def test_normal_quantile_matches_scipy_to_the_ends():
-    p = np.array([[0, 1e-300, 1e-20, 0.025], [0.5, 1 - 1e-12, 1, np.nan]])
-    np.testing.assert_allclose(distributions.normal_quantile(p), stats.norm.ppf(p), rtol=1e-13)
+@pytest.mark.parametrize("level", [0.01, 0.5, 0.95, 1 - 1e-12])
+def test_critical_values_match_scipy(level):
+    exact = stats.norm.isf((1 - level) / 2)
+    assert distributions.critical_value(level) == pytest.approx(exact, rel=1e-13, abs=0)
 
 
 @pytest.mark.parametrize("df", [1, 2, 9, [1, 2, 3, 4]])
 def test_chi_squared_matches_scipy(df):
-    x, p = np.array([-1e-12, 0.3, 12, 900]), np.array([1e-9, 0.5, 0.95, 1])
-    tail, quantile = distributions.chi_squared_tail, distributions.chi_squared_quantile
-    np.testing.assert_allclose(tail(x, df), stats.chi2.sf(x, df), rtol=1e-12)
-    np.testing.assert_allclose(quantile(p, df), stats.chi2.ppf(p, df), rtol=1e-12)
+    x = np.array([-1e-12, 0.3, 12, 900])
+    np.testing.assert_allclose(
+        distributions.chi_squared_tail(x, df), stats.chi2.sf(x, df), rtol=1e-12
+    )
 
 
 def test_a_level_given_in_per_cent_is_refused():

@@ -1,6 +1,5 @@
 """Conventions, properties and finite-difference checks of inference."""
 
-import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -18,7 +17,7 @@ from scipy.linalg import fractional_matrix_power
 from scipy.optimize import approx_fprime
 
 import oddsmith as od
-from oddsmith.inference import Clusters, Contrast, EffectRows, Estimates, Inference, to_records
+from oddsmith.inference import Clusters, Contrast, EffectRows, Inference
 from oddsmith.matrices import Dense
 from oddsmith.models.arrays import array_training
 from oddsmith.models.fitting import fit_training
@@ -270,16 +269,23 @@ def test_batches_give_the_same_answer_in_few_passes(n_classes, penalty):
         Inference(rows, fit_training(rows, options), options)
         for rows in (training, replace(training, source=source))
     )
+    problem = replace(memory.fit.problem, source=memory.fit.problem.source.resplit(200))
+    split = Inference(training, memory.fit._replace(problem=problem), options)
     Counted.passes = 0
     stream.coefficients("wald"), stream.statistics
     assert Counted.passes == 1
     stream.coefficients(cov="HC3"), stream.coefficients(cluster=Clusters())
     assert Counted.passes == 3
     expected = pl.DataFrame(memory.coefficients(cluster=groups))
-    for cluster in (Clusters(), Clusters(source), groups):
+    for cluster in (Clusters(), Clusters(source)):
         same(pl.DataFrame(stream.coefficients(cluster=cluster)), expected)
-    for call in (Inference.influence, Inference.term_tests, Inference.marginal_effects):
+    for call in (Inference.term_tests, Inference.marginal_effects):
         same(pl.DataFrame(call(stream)), pl.DataFrame(call(memory)))
+    # What has a value for each row is served in batches, but only from memory.
+    for call in (Inference.influence, lambda each: each.coefficients(cluster=groups)):
+        same(pl.DataFrame(call(split)), pl.DataFrame(call(memory)))
+        with pytest.raises(ValueError, match="needs the rows in memory"):
+            call(stream)
     same(*(pl.DataFrame(each.coefficients("profile")) for each in (stream, memory)))
 
 
@@ -356,13 +362,6 @@ def test_bad_arguments():
         od.infer(od.LogisticRegressor(), X, y)
     with pytest.raises(ValueError, match="from_coefficients"):
         od.infer(od.LogisticRegressor.from_coefficients(0, [1, 1]), X, y)
-
-
-def test_estimates_survive_json():
-    training = array_training(*draw(18, 90, 2, 3), multiclass=True)
-    estimates = Inference(training, fit_training(training, Settings()), Settings()).estimates()
-    loaded = Estimates.from_plain(json.loads(json.dumps(estimates.to_plain())))
-    assert to_records(loaded.table()) == to_records(estimates.table())
 
 
 def test_the_summary_keeps_names_as_text_and_fits_a_terminal():

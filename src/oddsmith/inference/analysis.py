@@ -166,9 +166,7 @@ class Inference:
         if not isinstance(cluster, Clusters):
             self._require_memory("cluster with a label for each row")
             codes = cluster_codes(cluster, problem.source.n_rows, self.training.kept)
-            return problem.source.map(
-                lambda batch: batch._replace(groups=codes[batch.start :][: len(batch.labels)])
-            )
+            return problem.source.map(lambda whole: whole._replace(groups=codes))
         if cluster.source is None:
             return problem.source
         centers = problem.centers

@@ -1,6 +1,6 @@
 """Coefficients with their covariance: all that a Wald table or an interval needs, as plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,25 +38,6 @@ class Estimates:
     redundant: Sequence[int]
     centers: Floats
     factor: Floats | None
-
-    def to_plain(self) -> dict[str, Any]:
-        """Lists and numbers, for JSON."""
-        return {
-            name: value.tolist() if isinstance(value, np.ndarray) else value and list(value)
-            for name, value in vars(self).items()
-        }
-
-    @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> "Estimates":
-        """The inverse of `to_plain`."""
-        return cls(
-            list(plain["terms"]),
-            list(plain["classes"]),
-            np.array(plain["coefficients"], dtype=np.float64),
-            list(plain["redundant"]),
-            np.array(plain["centers"], dtype=np.float64),
-            None if plain["factor"] is None else np.array(plain["factor"], dtype=np.float64),
-        )
 
     @property
     def values(self) -> Floats:
