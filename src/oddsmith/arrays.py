@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and the cutting of their rows into spans."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,8 @@ Array: TypeAlias = np.ndarray[Any, Any]
 Floats: TypeAlias = Array
 Integers: TypeAlias = Array
 Booleans: TypeAlias = Array
+
+
+def spans(count: int, length: int) -> list[slice]:
+    """Slices that cut `count` items into runs of `length`, and a shorter last one."""
+    return [slice(start, min(start + length, count)) for start in range(0, count, length)]

@@ -9,8 +9,7 @@ from scipy import optimize, sparse
 
 import oddsmith as od
 from oddsmith.models.arrays import array_training
-from oddsmith.solvers import firth_objective
-from oddsmith.solvers.firth import firth_applies
+from oddsmith.solvers.firth.fitting import firth_applies
 
 
 def fit(X, y, intercept=True, **extras):
@@ -163,7 +162,7 @@ def test_the_large_path_matches_the_exact_one(monkeypatch):
     X, y = draw(6, 3000, 8)
     X[:, 0] = (np.arange(3000) < 20) & (y == 1)
     expected = od.infer(fit(X, y), X, y).coefficients()
-    monkeypatch.setattr(firth_objective, "_EXACT_WORK", 0)
+    monkeypatch.setattr("oddsmith.solvers.firth.objective._EXACT_WORK", 0)
     monkeypatch.setattr("oddsmith.inference.profile._SEARCHED_WORK", 0)
     found = od.infer(fit(X, y), X, y).coefficients()
     assert_allclose(found[:, 1:7].to_numpy(), expected[:, 1:7].to_numpy(), atol=1e-5)

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, spans
 from oddsmith.calibration.correction import Correction, both_classes
 from oddsmith.calibration.line import (
     evidence,
@@ -16,7 +16,7 @@ from oddsmith.calibration.line import (
 )
 from oddsmith.errors import DataWarning, warn
 from oddsmith.functions import logit, sigmoid, softmax
-from oddsmith.metrics.inputs import BLOCK_ROWS, Rows, blocks, class_rows, probabilities
+from oddsmith.metrics.inputs import BLOCK_ROWS, Rows, class_rows, probabilities
 from oddsmith.threads import thread_map
 
 HOTTEST = 1e6
@@ -36,17 +36,17 @@ def _best_slope(gaps: Floats, targets: Floats, shares: Floats) -> float:
     The loss is convex, so its derivative has one root: Newton's steps, kept inside a bracket.
     """
 
-    def derivatives(block: slice) -> tuple[float, float]:
+    def derivatives(span: slice) -> tuple[float, float]:
         with np.errstate(under="ignore"):
-            part = gaps[:, block]
+            part = gaps[:, span]
             p = softmax(slope * part, axis=0)
             means = np.einsum("ij,ij->j", p, part)
             variances = np.einsum("ij,ij->j", p, (part - means) ** 2)
-            return shares[block] @ (means - targets[block]), shares[block] @ variances
+            return shares[span] @ (means - targets[span]), shares[span] @ variances
 
     if shares @ (gaps.mean(axis=0) - targets) >= 0:
         return 0.0
-    parts = blocks(len(targets), max(BLOCK_ROWS // len(gaps), 1))
+    parts = spans(len(targets), max(BLOCK_ROWS // len(gaps), 1))
     slope, low, high = 1.0, 0.0, math.inf
     while True:
         first, second = np.sum(thread_map(derivatives, parts), axis=0).tolist()

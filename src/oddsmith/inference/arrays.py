@@ -18,7 +18,7 @@ from oddsmith.models.fitting import Fit
 from oddsmith.models.linear import LinearModel
 from oddsmith.models.logistic import LogisticRegressor
 from oddsmith.models.multiclass import SoftmaxRegressor
-from oddsmith.solvers.firth_objective import FirthObjective
+from oddsmith.solvers.firth.objective import FirthObjective
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.problem import Derivatives
 from oddsmith.solvers.results import Solution

@@ -11,7 +11,7 @@ from oddsmith.distributions import critical_value, two_sided_p_value
 from oddsmith.functions import sigmoid, softmax
 from oddsmith.inference.frames import Columns
 from oddsmith.matrices import Block
-from oddsmith.solvers.firth_objective import short_spans
+from oddsmith.sources.source import short_spans
 
 
 @dataclass(frozen=True)

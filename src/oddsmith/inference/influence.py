@@ -12,8 +12,8 @@ from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.inference.estimates import whitened
 from oddsmith.inference.frames import Columns
 from oddsmith.inference.likelihood import Likelihood, negative_entropy, repeats
-from oddsmith.solvers.firth_objective import short_spans
 from oddsmith.sources import Batch
+from oddsmith.sources.source import short_spans
 
 _FULL_LEVERAGE = 1e-10
 

@@ -10,14 +10,16 @@ from math import inf, nan, sqrt
 import numpy as np
 
 from oddsmith import progress
-from oddsmith.arrays import Floats, Integers
+from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.errors import ConvergenceWarning, warn
 from oddsmith.inference.estimates import Estimates, row_lengths
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.inference.surface import Surface
 from oddsmith.solvers.descent import descend
-from oddsmith.solvers.firth_objective import FirthObjective, WhitenedNewton, secant_solve
-from oddsmith.solvers.firth_search import Search
+from oddsmith.solvers.firth.direction import WhitenedNewton
+from oddsmith.solvers.firth.objective import FirthObjective
+from oddsmith.solvers.firth.search import Search
+from oddsmith.solvers.quasi_newton import Secant, secant_solve
 
 _ROUNDS = 25
 _SETTLED = 1e-3
@@ -35,18 +37,18 @@ class _Walk:
     def __init__(self, normals: Floats, place: Floats, height: float | None = None) -> None:
         self.normals, self.place, self.height = normals, place, height
         self.rise, self.settled = nan, False
-        self._secants: list[tuple[Floats, Floats]] = []
+        self._secants: list[Secant] = []
         self.last: tuple[Floats, Floats] | None = None
 
     def advance(self, rise: float, gradient: Floats, settled: float) -> bool:
         """Take a step from the place just evaluated. Says whether to go on."""
         if self.last is not None:
             move, change = self.place - self.last[0], gradient - self.last[1]
-            if move.dot(change) > 1e-8 * move.dot(move):
-                self._secants.append((move, change))
+            if (curvature := move.dot(change)) > 1e-8 * move.dot(move):
+                self._secants.append((move, change, curvature))
         self.last = self.place, gradient
-        solved = secant_solve(self._secants, np.column_stack([gradient, self.normals]))
-        newton, across = solved[:, 0], solved[:, 1:]
+        solved = secant_solve(self._secants, np.vstack([gradient, self.normals.T]), np.asarray)
+        newton, across = solved[0], solved[1:].T
         spread = self.normals.T.dot(across)
         slopes = np.linalg.solve(spread, self.normals.T.dot(newton))
         step = across.dot(slopes) - newton
@@ -131,8 +133,8 @@ class Profiler:
         # Firth's penalty needs a matrix for each place.
         surface, count = self._surface, max(_HELD_ENTRIES // self._loadings.shape[1] ** 2, 1)
         count = count if self._rivals else 256
-        for first in range(0, len(walks), count):
-            group = walks[first : first + count]
+        for span in spans(len(walks), count):
+            group = walks[span]
             if surface.repays_sketch(len(walks)):
                 _walk_all(group, surface.sketch, 10 * _SETTLED)
             _walk_all(group, surface.evaluate, _SETTLED)

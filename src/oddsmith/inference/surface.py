@@ -11,14 +11,10 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.inference.likelihood import Likelihood
-from oddsmith.solvers.firth_objective import (
-    FirthObjective,
-    FirthPoint,
-    short_spans,
-    unsaturated,
-    variances_and_tilts,
-)
+from oddsmith.solvers.firth.objective import FirthObjective, FirthPoint
+from oddsmith.solvers.information import unsaturated, variances_and_tilts
 from oddsmith.sources import Batch
+from oddsmith.sources.source import short_spans
 
 _SHARED_FROM = 5
 """The count of places from which they repay the products of all pairs of columns."""

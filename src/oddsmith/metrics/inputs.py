@@ -47,10 +47,6 @@ class Rows(NamedTuple):
         return float((self.weights if values is None else self.weights * values).sum())
 
 
-def blocks(count: int, size: int = BLOCK_ROWS) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, size)]
-
-
 def are_counts(weights: Floats | None) -> bool:
     """Whole-number weights are repeated rows; any others are sampling weights."""
     return weights is None or bool(np.all(weights == np.floor(weights)))

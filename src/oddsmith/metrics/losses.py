@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, spans
 from oddsmith.functions import softplus
-from oddsmith.metrics.inputs import BLOCK_ROWS, Rows, any_rows, blocks, finite, probabilities
+from oddsmith.metrics.inputs import BLOCK_ROWS, Rows, any_rows, finite, probabilities
 from oddsmith.metrics.tally import tally
 from oddsmith.threads import thread_map
 
@@ -27,13 +27,13 @@ class BrierDecomposition(NamedTuple):
 
 
 def _mean(rows: Rows, loss: Callable[[Array, Floats], Floats]) -> float:
-    def block_total(block: slice) -> float:
-        part = rows.take(block)
+    def span_total(span: slice) -> float:
+        part = rows.take(span)
         with np.errstate(divide="ignore", under="ignore", over="ignore"):
             return part.total(loss(part.labels, part.scores))
 
     size = max(BLOCK_ROWS // rows.scores[0].size, 1)
-    return math.fsum(thread_map(block_total, blocks(len(rows.labels), size))) / rows.total()
+    return math.fsum(thread_map(span_total, spans(len(rows.labels), size))) / rows.total()
 
 
 def _own(labels: Array) -> tuple[Array, Array]:

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
-from oddsmith.metrics.inputs import BLOCK_ROWS, Rows, blocks
+from oddsmith.arrays import Floats, Integers, spans
+from oddsmith.metrics.inputs import BLOCK_ROWS, Rows
 from oddsmith.threads import thread_map
 
 _FEW_ROWS = 2000
@@ -43,17 +43,17 @@ def _sort_with_labels(rows: Rows) -> Rows:
     keys, labels = np.empty(len(rows.labels), np.int64), np.empty_like(rows.labels)
     scores = keys.view(np.float64)
 
-    def pack(block: slice) -> None:
+    def pack(span: slice) -> None:
         with np.errstate(under="raise"):
-            np.add(_keys(rows.scores[block], scale) << 1, rows.labels[block], out=keys[block])
+            np.add(_keys(rows.scores[span], scale) << 1, rows.labels[span], out=keys[span])
 
-    def unpack(block: slice) -> None:
-        labels[block] = keys[block] & 1
-        np.subtract(0.0, _flip(keys[block] >> 1).view(np.float64) / scale, out=scores[block])
+    def unpack(span: slice) -> None:
+        labels[span] = keys[span] & 1
+        np.subtract(0.0, _flip(keys[span] >> 1).view(np.float64) / scale, out=scores[span])
 
-    thread_map(pack, blocks(len(keys)))
+    thread_map(pack, spans(len(keys), BLOCK_ROWS))
     _sort(keys)
-    thread_map(unpack, blocks(len(keys)))
+    thread_map(unpack, spans(len(keys), BLOCK_ROWS))
     return Rows(labels, scores, None)
 
 
@@ -66,17 +66,17 @@ def falling_order(scores: Floats) -> tuple[Integers, Floats]:
     mask = (1 << count.bit_length()) - 1
     order, ordered = np.empty(count, np.int64), np.empty(count)
 
-    def pack(block: slice) -> None:
-        positions = np.arange(*block.indices(count))
-        np.bitwise_or(_keys(scores[block]) & ~mask, positions, out=order[block])
+    def pack(span: slice) -> None:
+        positions = np.arange(span.start, span.stop)
+        np.bitwise_or(_keys(scores[span]) & ~mask, positions, out=order[span])
 
-    def unpack(block: slice) -> None:
-        order[block] &= mask
-        ordered[block] = scores[order[block]]
+    def unpack(span: slice) -> None:
+        order[span] &= mask
+        ordered[span] = scores[order[span]]
 
-    thread_map(pack, blocks(count))
+    thread_map(pack, spans(count, BLOCK_ROWS))
     _sort(order)
-    thread_map(unpack, blocks(count))
+    thread_map(unpack, spans(count, BLOCK_ROWS))
     _mend(order, ordered, mask)
     return order, ordered
 
@@ -87,11 +87,11 @@ def _mend(order: Integers, ordered: Floats, mask: int) -> None:
         return
     shared = np.zeros(len(order), bool)
 
-    def mark(block: slice) -> Integers:
-        keys = _keys(ordered[block.start : block.stop + 1]) & ~mask
-        return np.flatnonzero(keys[1:] == keys[:-1]) + int(block.start)
+    def mark(span: slice) -> Integers:
+        keys = _keys(ordered[span.start : span.stop + 1]) & ~mask
+        return np.flatnonzero(keys[1:] == keys[:-1]) + int(span.start)
 
-    for pairs in thread_map(mark, blocks(len(order))):
+    for pairs in thread_map(mark, spans(len(order), BLOCK_ROWS)):
         shared[pairs] = shared[pairs + 1] = True
     places = np.flatnonzero(shared)
     mended = places[np.argsort(-ordered[places], kind="stable")]
@@ -104,12 +104,12 @@ def sort_with_order(rows: Rows) -> tuple[Rows, Integers]:
     labels = np.empty_like(rows.labels)
     weights = None if rows.weights is None else np.empty(len(order))
 
-    def gather(block: slice) -> None:
-        labels[block] = rows.labels[order[block]]
+    def gather(span: slice) -> None:
+        labels[span] = rows.labels[order[span]]
         if weights is not None and rows.weights is not None:
-            weights[block] = rows.weights[order[block]]
+            weights[span] = rows.weights[order[span]]
 
-    thread_map(gather, blocks(len(order)))
+    thread_map(gather, spans(len(order), BLOCK_ROWS))
     return Rows(labels, scores, weights), order
 
 

@@ -85,7 +85,7 @@ def _warn_of_lost_digits(training: Training, problem: Problem, coefficients: Flo
 
 
 def _firth(problem: Problem, unit: Penalty, settings: Settings) -> Solution:
-    from oddsmith.solvers.firth import fit_firth
+    from oddsmith.solvers.firth.fitting import fit_firth
 
     if problem.family.shape:
         raise ValueError('penalty="firth" serves binary outcomes; use penalty="cv" or a number')

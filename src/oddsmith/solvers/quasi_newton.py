@@ -1,6 +1,7 @@
 """Directions from gradients alone: L-BFGS and gradient descent."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,36 +11,51 @@ from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.preconditioners import standardizing
 
+Secant = tuple[Floats, Floats, float]
+"""A flattened step, the change of the gradient over it, and their product."""
+
+
+def secant_solve(secants: Sequence[Secant], right: Floats, initial: Solve) -> Floats:
+    """`initial`, an inverse Hessian, corrected by `secants` and applied to `right` or to its rows.
+
+    This is the two-loop recursion (Nocedal and Wright, algorithm 7.4). It overwrites `right`.
+    """
+    shares = []
+    for step, change, curvature in reversed(secants):
+        shares.append(right.dot(step) / curvature)
+        right -= shares[-1][..., None] * change
+    result = initial(right)
+    for (step, change, curvature), share in zip(secants, reversed(shares), strict=True):
+        result += (share - result.dot(change) / curvature)[..., None] * step
+    return result
+
 
 class Secants:
     """The last few steps and the changes of gradient over them."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=max(size, 1))
+        self._pairs: deque[Secant] = deque(maxlen=max(size, 1))
         self._last: Point | None = None
 
     def direction(self, point: Point, initial: Solve) -> Floats:
         """Learn from the step to `point`, then apply the two-loop recursion to its gradient."""
         if self._last is not None:
-            step = point.coefficients - self._last.coefficients
-            change = point.gradient - self._last.gradient
-            if (curvature := float(np.vdot(step, change))) > 0:
+            step = (point.coefficients - self._last.coefficients).ravel()
+            change = (point.gradient - self._last.gradient).ravel()
+            if (curvature := float(step.dot(change))) > 0:
                 self._pairs.append((step, change, curvature))
-        self._last = point
-        pairs = list(self._pairs) if self._size else []
-        vector = -point.gradient
-        shares = []
-        for step, change, curvature in reversed(pairs):
-            shares.append(np.vdot(step, vector) / curvature)
-            vector -= shares[-1] * change
-        vector = initial(vector)
-        if self._pairs:
-            _, change, curvature = self._pairs[-1]
-            vector *= curvature / np.vdot(change, initial(change))
-        for (step, change, curvature), share in zip(pairs, reversed(shares), strict=True):
-            vector += (share - np.vdot(change, vector) / curvature) * step
-        return vector
+        self._last, shape = point, point.gradient.shape
+
+        def scaled(vector: Floats) -> Floats:
+            vector = initial(vector.reshape(shape)).ravel()
+            if self._pairs:
+                _, change, curvature = self._pairs[-1]
+                vector *= curvature / np.vdot(change, initial(change.reshape(shape)))
+            return vector
+
+        pairs = self._pairs if self._size else ()
+        return secant_solve(pairs, -point.gradient.ravel(), scaled).reshape(shape)
 
 
 class Lbfgs(Direction):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from oddsmith.arrays import Integers
+from oddsmith.arrays import Integers, spans
 from oddsmith.matrices import Block
 from oddsmith.sources.batch import Batch
 from oddsmith.sources.parts import MemoryParts, Parts, add
@@ -39,8 +39,8 @@ class Source(NamedTuple):
     def of(batch: Batch, block_entries: int = BLOCK_ENTRIES) -> "Source":
         """Rows in memory, split into views of about `block_entries` entries."""
         matrix = batch.matrix
-        spans = row_spans(matrix, block_entries)
-        batches = [batch] if len(spans) == 1 else [batch.rows(span) for span in spans]
+        cuts = row_spans(matrix, block_entries)
+        batches = [batch] if len(cuts) == 1 else [batch.rows(span) for span in cuts]
         return Source(MemoryParts(batches), *matrix.shape, matrix.entries, batch)
 
     def map_reduce(self, function: Callable[[Batch], R], combine: Callable[[R, R], R] = add) -> R:
@@ -86,3 +86,8 @@ def row_spans(matrix: Block, block_entries: int = BLOCK_ENTRIES) -> list[slice]:
         return [slice(0, n_rows)]
     count = min(count + count % 2, n_rows)
     return [slice(*span) for span in pairwise(n_rows * i // count for i in range(count + 1))]
+
+
+def short_spans(n_rows: int, width: int) -> list[slice]:
+    """Slices of rows that stay small when each row gives `width` values."""
+    return spans(n_rows, max(2 * BLOCK_ENTRIES // max(width, 1), 64))

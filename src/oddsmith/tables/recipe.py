@@ -15,7 +15,7 @@ from oddsmith.inference import Inference
 from oddsmith.models.fitting import Fit, fit_training
 from oddsmith.models.settings import Settings, require_number
 from oddsmith.models.training import Training
-from oddsmith.solvers.firth import firth_applies
+from oddsmith.solvers.firth.fitting import firth_applies
 from oddsmith.tables.classes import by_class, class_values
 from oddsmith.tables.design import Design, Outcome, Plan, Request, Summary, freeze, summarize
 from oddsmith.tables.folds import FOLDS, table_folds

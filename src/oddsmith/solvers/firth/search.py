@@ -13,18 +13,15 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.families import SATURATION
 from oddsmith.solvers.descent import descend
-from oddsmith.solvers.firth_objective import (
-    FirthObjective,
-    FirthPoint,
-    WhitenedNewton,
-    short_spans,
-    variances_and_tilts,
-)
-from oddsmith.solvers.firth_scouts import Scouts
+from oddsmith.solvers.firth.direction import WhitenedNewton
+from oddsmith.solvers.firth.objective import FirthObjective, FirthPoint
+from oddsmith.solvers.firth.scouts import Scouts
 from oddsmith.solvers.geometry import column_scales, row_sizes
+from oddsmith.solvers.information import variances_and_tilts
 from oddsmith.solvers.problem import Order
 from oddsmith.solvers.results import Solution
 from oddsmith.sources import Batch
+from oddsmith.sources.source import short_spans
 
 _LOOSE_VARIANCE = 0.7
 _FLAT = 0.7
@@ -80,6 +77,7 @@ class Search:
             yield from self._pulled_in(here, factor, allowed)
         if (scouts := self._scouts(point, factor, free)) is not None:
             count = min(int(_SCOUT_WORK / scouts.white.size / len(scouts.white)), _MOST_SCOUTS)
+            assert point.hessian is not None
             calm = -here.dot(point.hessian).dot(allowed) / objective.share
             if (place := scouts.best(scouts.starts(calm, count))) is not None:
                 yield here + allowed.dot(place)

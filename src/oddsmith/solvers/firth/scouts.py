@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.solvers.firth_objective import variances_and_tilts
+from oddsmith.solvers.information import variances_and_tilts
 
 _STEPS = 40
 _MOVED_ROWS = 6

@@ -6,8 +6,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import descend
-from oddsmith.solvers.firth_objective import FirthObjective, WhitenedNewton
-from oddsmith.solvers.firth_search import Search
+from oddsmith.solvers.firth.direction import WhitenedNewton
+from oddsmith.solvers.firth.objective import FirthObjective
+from oddsmith.solvers.firth.search import Search
 from oddsmith.solvers.geometry import redundant_columns
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution
