@@ -84,6 +84,15 @@ def test_few_passes_and_their_progress(monkeypatch):
     assert_same(fit, od.fit("tall.parquet", FORMULA))
 
 
+def test_a_wide_category_needs_no_hessian():
+    rows = loans(6000).assign(shop=[f"shop {row % 2000}" for row in range(6000)])
+    rows.to_parquet("wide.parquet")
+    options = {"formula": "status ~ age + shop", "penalty": 0.01}
+    found = od.fit("wide.parquet", memory=SMALL, **options)
+    assert found.convergence.solver == "newton-cg"
+    assert_same(found, od.fit(rows, tol=1e-9, **options))
+
+
 def test_folds_share_their_passes():
     options = OPTIONS["ridge cv"] | {"memory": SMALL}
     few, many = (od.fit("rows.csv", **options | {"cv": cv}).traffic.passes for cv in (2, 8))
@@ -261,12 +270,16 @@ def test_evaluation_streams(case):
     assert found.metrics == pytest.approx(expected.metrics, abs=1e-9)
 
 
-@pytest.mark.parametrize(("target", "tolerance"), [("status", 1e-4), ("grade", 0.03)])
-def test_evaluation_keeps_a_bounded_number_of_rows(target, tolerance, monkeypatch):
+@pytest.mark.parametrize(
+    ("formula", "tolerance"),
+    [("status ~ age + home", 1e-9), (FORMULA, 1 / 1024), ("grade ~ age + home", 0.03)],
+)
+def test_evaluation_keeps_a_bounded_number_of_rows(formula, tolerance, monkeypatch):
     loans(60_000, 1).to_parquet("new.parquet")
-    fit = od.fit(ROWS, f"{target} ~ age + home")
+    fit = od.fit(ROWS, formula)
     expected = fit.evaluate("new.parquet")
     monkeypatch.setattr(tallies, "MOST_VALUES", 5000)
+    monkeypatch.setattr(tallies, "_BINS_PER_UNIT", 1024)
     found = fit.evaluate("new.parquet", memory="3MB")
     assert len(found.predictions.labels) < 7000
     assert "too many to keep" in found.notes[0]

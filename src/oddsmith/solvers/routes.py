@@ -27,6 +27,7 @@ TIGHT, CLOSE, WIDE, ROUGH = 1e-9, 2e-7, 7e-5, 2e-2
 _SMALL_ENTRIES = 1_000_000
 _WIDE_FROM = 2000
 _HESSIAN_PASSES = 15
+_SHARED_HESSIAN = 1500
 _SMALL_WORK = 2e7
 
 
@@ -115,12 +116,16 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
         return [newton]
     factorable = problem.n_scores * source.n_columns <= HESSIAN_LIMIT
     passes = work / (source.entries * (90 + 10 * problem.n_scores) * (1 if dense else 3))
-    if source.whole is None and factorable and passes <= 100:
-        return [newton]
     # Without a penalty, only a factorisation can prove that the optimum is finite.
     unproven = (
         objective.penalty.free[problem.intercept :].any() and source.n_rows > source.n_columns
     )
+    if source.whole is None:
+        # Every reader or worker would hold a Hessian of its own, far larger than its sparse rows.
+        if not (dense or unproven) and unknowns > _SHARED_HESSIAN:
+            return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 40)]
+        if factorable and passes <= 100:
+            return [newton]
     if factorable and passes <= _HESSIAN_PASSES * (10 if unproven else 1):
         if source.n_rows < 5 * source.n_columns:
             return [newton]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from oddsmith.threads import in_lanes, thread_map
 
@@ -33,7 +33,7 @@ class Parts(Protocol[T_co]):
         """`function` of each item, combined in the items' order. This is one pass."""
 
 
-class MemoryParts(Generic[T]):
+class MemoryParts(Parts[T]):
     """Items in memory, shared out among our threads."""
 
     def __init__(self, items: Sequence[T]) -> None:

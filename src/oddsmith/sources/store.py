@@ -83,7 +83,7 @@ class _Expanded(Store[T]):
         return found and list(found[0])
 
 
-class Mapped(Generic[T]):
+class Mapped(Parts[T]):
     """A function of a store's items, computed on each use."""
 
     def __init__(self, store: Store[Any], function: Callable[[Any], T]) -> None:

@@ -240,7 +240,7 @@ def evaluate(
     problems, used = [problem for problem in found if problem.cause != "filled"], total - unscored
     notes = tuple(account(problems, unscored, total))
     basis = TRAINING if used == facts.rows_used and _is_training(scorer, origin, tally) else NEW
-    result = judged(scorer, tally.predictions, basis, (used, unscored), threshold, notes)
+    result = judged(scorer, tally.entries, basis, (used, unscored), threshold, notes)
     return replace(result, problems=tuple(problems))
 
 

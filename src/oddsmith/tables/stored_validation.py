@@ -39,7 +39,7 @@ def validate_stored(fitted: Fitted, scorer: Scorer, method: str, cv: Any, seed: 
         )
 
     def judge(found: Tally, basis: str) -> Evaluation:
-        predictions = found.predictions if shares is None else found.predictions.reweighted(shares)
+        predictions = found.entries if shares is None else found.entries.reweighted(shares)
         used = found.account.total - found.account.unscored
         return judged(scorer, predictions, basis, (used, summary.rows_dropped))
 

@@ -53,6 +53,13 @@ class Tally(NamedTuple):
             return Tally(predictions, account, cut, 0.0, {})
         return Tally(predictions, account, cut, _deviance(scorer, scored), _extents(scored))
 
+    @property
+    def entries(self) -> Predictions:
+        """The predictions, with the last batches' rows in bins too if any are."""
+        if self.predictions.stand_in != _BINNED:
+            return self.predictions
+        return _binned(self.predictions, self.cut)._replace(stand_in=_BINNED)
+
     def merge(self, later: "Tally") -> "Tally":
         halvings = max(self.halvings, later.halvings)
         joined = Predictions.joined(
@@ -101,7 +108,9 @@ def _binned(rows: Predictions, cut: float) -> Predictions:
     """One entry for each outcome, decision and narrow range of log-odds, at its mean."""
     p, sizes = rows.probabilities, rows.sizes
     scores = logit(p.clip(1e-300, 1 - 1e-16)) if rows.scores is None else rows.scores
-    bins = np.floor(np.arcsinh(scores) * _BINS_PER_UNIT).astype(np.intp)
+    distinct, bins = np.unique(scores.round(10), return_inverse=True)
+    if len(distinct) > MOST_VALUES // 4:
+        bins = np.floor(np.arcsinh(scores) * _BINS_PER_UNIT).astype(np.intp)
     keys, places = np.unique(2 * bins + (p >= cut), return_inverse=True)
     weights = np.bincount(2 * places + rows.labels, sizes, 2 * len(keys)).astype(np.float64)
     kept, totals = np.flatnonzero(weights), np.bincount(places, sizes)
