@@ -30,7 +30,7 @@ class Traffic:
     Attributes
     ----------
     bytes_sent, bytes_returned
-        On a cluster: the functions that went to the partitions, and the totals that came back.
+        On a cluster: what each partition was sent, and the totals that came back from them all.
     """
 
     passes: int = 0
