@@ -7,6 +7,7 @@ import oddsmith
 
 LAYERS = [
     "arrays errors files jit progress threads",
+    "checks",
     "distributions functions",
     "families matrices metrics",
     "sources",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Floats
+from oddsmith.checks import require_each
 
 
 def _result(values: Any) -> Any:
@@ -49,7 +50,9 @@ def logit(p: ArrayLike) -> Any:
     0.0
     """
     values = np.asarray(p, dtype=np.float64)
-    _require((values >= 0) & (values <= 1), values, "probability", "between 0 and 1")
+    require_each(
+        (values >= 0) & (values <= 1), values, "p", "a probability must be between 0 and 1"
+    )
     with np.errstate(divide="ignore", under="ignore"):
         # Near one half the ratio rounds to 1, while 2p - 1 is exact.
         central = np.log1p((2 * values - 1) / (1 - values))
@@ -76,12 +79,5 @@ def log_loss_from_logit(z: ArrayLike, y: ArrayLike) -> Any:
     (1000.0, 0.0)
     """
     scores, labels = np.asarray(z, dtype=np.float64), np.asarray(y)
-    _require((labels == 0) | (labels == 1), labels, "label", "0 or 1")
+    require_each((labels == 0) | (labels == 1), labels, "y", "a label must be 0 or 1")
     return softplus(np.where(labels == 1, -scores, scores))
-
-
-def _require(valid: Any, values: Floats, noun: str, rule: str) -> None:
-    if not np.all(valid):
-        index = int(np.argmin(valid))
-        place = f" at index {index}" if values.ndim else ""
-        raise ValueError(f"the {noun}{place} is {values.item(index)!r}; it must be {rule}")

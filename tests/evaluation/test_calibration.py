@@ -251,9 +251,9 @@ def test_misuse_of_a_correction_is_explained(correction):
         correction().transform([0.5])
     with pytest.raises(ValueError, match="both classes"):
         correction().fit([0.2, 0.4], [1, 1])
-    with pytest.raises(ValueError, match=r"y at index 0 is 0\.2"):
+    with pytest.raises(ValueError, match=r"y has 0\.2 at index 0"):
         correction().fit([0, 1], [0.2, 0.4])
-    with pytest.raises(ValueError, match=r"p at index 1 is 1\.2"):
+    with pytest.raises(ValueError, match=r"p has 1\.2 at index 1"):
         correction().fit(*overconfident(100)).transform([0.5, 1.2])
 
 

@@ -162,6 +162,9 @@ def test_every_route_names_a_missing_value(settings, n_classes):
         ({}, {"sample_weight": [0, 0, 0, 0]}, "weight zero"),
         ({}, {"sample_weight": [1, -1, 1, 1]}, "-1.0 at index 1"),
         ({}, {"sample_weight": [1, 1, inf, 1]}, "inf at index 2"),
+        ({}, {"y": np.ma.masked_equal([0, 1, 0, 1], 1)}, "y has 1 at index 1; it is masked"),
+        ({}, {"sample_weight": np.ma.masked_equal([1, 1, 99, 1], 99)}, "index 2; it is masked"),
+        ({}, {"offset": np.ma.masked_equal([0, 0, 0, -99], -99)}, "index 3; it is masked"),
         ({}, {"offset": [0, 0, 0, nan]}, "nan at index 3"),
         ({}, {"y": [0, 3, 0, 1], "trials": [2, 2, 2, 2]}, "3.0 at index 1"),
         ({"penalty": 0}, {}, "complete separation"),
@@ -225,7 +228,7 @@ def test_bad_values_outside_a_fit():
     for intercept, coef, message in [(nan, [1], "intercept"), (0, [1, inf], "inf at index 1")]:
         with pytest.raises(ValueError, match=message):
             known(intercept, coef)
-    with pytest.raises(ValueError, match=r"index 1 is 0\.5"):
+    with pytest.raises(ValueError, match=r"0\.5 at index 1"):
         od.log_loss_from_logit([0, 0], [1, 0.5])
 
 

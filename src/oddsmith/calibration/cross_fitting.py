@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Floats, Integers
-from oddsmith.metrics.inputs import finite, vector
+from oddsmith.checks import vector
+from oddsmith.metrics.inputs import finite
 
 
 def _folds(y: ArrayLike, cv: Any, seed: int) -> list[tuple[Integers, Integers]]:
@@ -58,7 +59,7 @@ def cross_fitted(
     order = np.concatenate([test for _, test in folds])
     weights = np.ones(len(order))
     if sample_weight is not None:
-        weights = vector(finite(sample_weight, "sample_weight"), "sample_weight", len(order))
+        weights = vector(finite(sample_weight, "sample_weight"), "sample_weight", len(order), "y")
     extra, parts = {} if offset is None else {"offset": offset}, []
     for train, test in folds:
         # A row of no weight takes no part in a fit, which serves every storage of X alike.

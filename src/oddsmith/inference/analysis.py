@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats, Integers
+from oddsmith.checks import refuse_outside_memory
 from oddsmith.distributions import chi_squared_tail, critical_value, two_sided_p_value
 from oddsmith.errors import DataWarning, listing, warn
 from oddsmith.inference import effects
@@ -102,12 +103,6 @@ class Inference:
         if self.obstacle is not None:
             raise ValueError(self.obstacle)
 
-    def _require_memory(self, subject: str) -> None:
-        if self.training.source.whole is None:
-            raise ValueError(
-                f"{subject} needs the rows in memory, and these are streamed or on a cluster"
-            )
-
     @cached_property
     @_numerical
     def likelihood(self) -> Likelihood:
@@ -164,7 +159,8 @@ class Inference:
         """The problem's rows, with their clusters as groups."""
         problem, scale = self.fit.problem, self.likelihood.scale
         if not isinstance(cluster, Clusters):
-            self._require_memory("cluster with a label for each row")
+            if problem.source.whole is None:
+                refuse_outside_memory("cluster with a label for each row", "name a table's column")
             codes = cluster_codes(cluster, problem.source.n_rows, self.training.kept)
             return problem.source.map(lambda whole: whole._replace(groups=codes))
         if cluster.source is None:
@@ -284,7 +280,8 @@ class Inference:
     def influence(self) -> Columns:
         """Diagnostics for each row that has weight. `row` is its position among the caller's."""
         self.require_errors()
-        self._require_memory("influence, with its results for each row,")
+        if self.training.source.whole is None:
+            refuse_outside_memory("influence, with its results for each row,", "fit a sample")
         kept = self.training.kept
         places = np.arange(self.fit.problem.source.n_rows) if kept is None else np.flatnonzero(kept)
         return {"row": places} | influence(self.likelihood)

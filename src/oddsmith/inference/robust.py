@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats, Integers
+from oddsmith.checks import vector
 from oddsmith.functions import sigmoid
 from oddsmith.inference.influence import Fitted, Rows
 from oddsmith.inference.likelihood import Likelihood
-from oddsmith.models.targets import vector
 from oddsmith.sources import Batch, Source
 
 POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}

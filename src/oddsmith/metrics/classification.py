@@ -10,13 +10,8 @@ from oddsmith.arrays import Array
 from oddsmith.errors import listing
 from oddsmith.metrics.averaging import Average, averaged, check_average
 from oddsmith.metrics.counts import Confusion
-from oddsmith.metrics.inputs import (
-    UndefinedMetricError,
-    class_list,
-    distinct_labels,
-    positions_in,
-    weighted,
-)
+from oddsmith.metrics.inputs import UndefinedMetricError, weighted
+from oddsmith.metrics.labels import class_list, distinct_labels, positions_in
 
 LabelAverage: TypeAlias = Literal["binary"] | Average
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.checks import require_each
 from oddsmith.errors import DataWarning, NotFittedError, listing, warn
 from oddsmith.matrices import Block
 from oddsmith.models import targets
@@ -75,7 +76,7 @@ class LinearModel(Configured):
     def _set_coefficients(self, intercept: Floats, coef: Floats) -> None:
         """The one gate for coefficients, a caller's or a solver's. It clears the other results."""
         for name, values in (("intercept", np.atleast_1d(intercept)), ("coef", coef)):
-            targets.require(np.isfinite(values), values, name, "every value must be finite")
+            require_each(np.isfinite(values), values, name, "every value must be finite")
         self.intercept_ = np.array(intercept) if intercept.ndim else float(intercept)
         self.coef_ = np.array(coef, order="C")
         self.n_features_in_ = coef.shape[-1]

@@ -1,12 +1,12 @@
 """Binary logistic regression on arrays."""
 
 from math import exp, isfinite
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oddsmith.checks import require_threshold
 from oddsmith.functions import sigmoid
 from oddsmith.models.arrays import array_training
 from oddsmith.models.linear import LinearModel
@@ -134,11 +134,6 @@ class LogisticRegressor(LinearModel):
         # Unlike `dot`, `vdot` leaves floating-point flags alone.
         score: float = float(np.vdot(coef, x)) + self.intercept_
         return score if isfinite(score) else None
-
-
-def require_threshold(threshold: Any) -> None:
-    if not (isinstance(threshold, float | Real) and 0 < float(threshold) < 1):
-        raise ValueError(f"threshold is {threshold!r}; it must be strictly between 0 and 1")
 
 
 def _like(row: Any, value: float) -> Any:

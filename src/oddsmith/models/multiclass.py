@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.checks import require_each, require_threshold, unmasked
 from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.models import targets
 from oddsmith.models.arrays import array_training
 from oddsmith.models.features import as_block
 from oddsmith.models.linear import LinearModel
-from oddsmith.models.logistic import LogisticRegressor, require_threshold
+from oddsmith.models.logistic import LogisticRegressor
 from oddsmith.models.training import named_factors
 from oddsmith.sources.cluster import is_dask
 
@@ -172,11 +173,11 @@ def _targets(X: Any, y: Any, offset: Any) -> tuple[Any, Array, Any]:
     """Positions of classes or a multilabel matrix, the classes, and each class's offset."""
     block = as_block(X)[0]
     targets.require_shape(block)
-    given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    given = unmasked(y.toarray() if hasattr(y, "toarray") else y, "y")
     if given.ndim == 2 and given.shape[1] > 1:
         classes = np.array(list(getattr(y, "columns", range(given.shape[1]))))
         valid = (given == 0) | (given == 1)
-        targets.require(valid, given, "y", "a multilabel target holds 0 and 1")
+        require_each(valid, given, "y", "a multilabel target holds 0 and 1")
     else:
         given, classes = targets.class_labels(y, block.shape[0])
         targets.require_classes(classes.tolist())

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.checks import refuse_outside_memory, require_choice, require_number, require_whole
 from oddsmith.errors import listing
 from oddsmith.models.features import Names
 from oddsmith.solvers.penalty import Penalty
@@ -54,26 +54,19 @@ class Settings:
             if (value := getattr(self, name)) is not None:
                 require_number(name, value, 1e-300, inf, "a positive number")
         if self.max_iter is not None:
-            _require_whole("max_iter", self.max_iter, 1)
-        _require_whole("batch_size", self.batch_size, 1)
-        _require_whole("seed", self.seed, 0)
+            require_whole("max_iter", self.max_iter, 1)
+        require_whole("batch_size", self.batch_size, 1)
+        require_whole("seed", self.seed, 0)
 
     def check_without_memory(self) -> None:
         """Refuse what cannot work on rows that are streamed or on a cluster."""
         if self.solver in ("sgd", "adam"):
-            refused, remedy = f"solver={self.solver!r}", "use solver='auto'"
-        elif self.penalty != "cv":
-            return
-        elif not isinstance(self.cv, int | np.integer):
-            refused, remedy = "cv with folds of your own", "give cv a number of folds"
-        elif self.scoring not in ADDITIVE_SCORINGS:
+            refuse_outside_memory(f"solver={self.solver!r}", "use solver='auto'")
+        if self.penalty == "cv" and not isinstance(self.cv, int | np.integer):
+            refuse_outside_memory("cv with folds of your own", "give cv a number of folds")
+        if self.penalty == "cv" and self.scoring not in ADDITIVE_SCORINGS:
             name = self.scoring if isinstance(self.scoring, str) else "custom"
-            refused, remedy = f"scoring={name!r}", f"use one of {listing(ADDITIVE_SCORINGS)}"
-        else:
-            return
-        raise ValueError(
-            f"{refused} needs the rows in memory, and these are streamed or on a cluster; {remedy}"
-        )
+            refuse_outside_memory(f"scoring={name!r}", f"use one of {listing(ADDITIVE_SCORINGS)}")
 
     def options(self) -> Options:
         return Options(
@@ -119,21 +112,6 @@ class Settings:
                 "the lower must not exceed the upper"
             )
         return (lower, upper) if np.isfinite([lower, upper]).any() else None
-
-
-def require_number(name: str, value: Any, low: float, high: float, rule: str) -> None:
-    if not (isinstance(value, (float, Real)) and low <= float(value) <= high and value != inf):
-        raise ValueError(f"{name} is {value!r}; it must be {rule}")
-
-
-def _require_whole(name: str, value: Any, least: int) -> None:
-    if not (isinstance(value, (int, np.integer)) and value >= least):
-        raise ValueError(f"{name} is {value!r}; it must be a whole number, {least} or more")
-
-
-def require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} is {value!r}; it must be one of {listing(choices)}")
 
 
 def _per_column(name: str, given: Any, default: float, count: int, names: Names) -> Floats:

@@ -4,35 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Array, Booleans, Floats, Integers
+from oddsmith.arrays import Array, Floats, Integers, ranked
+from oddsmith.checks import require_each, unmasked, vector
 from oddsmith.matrices import Block, Selected, with_intercept
 from oddsmith.models.features import Names, require_finite
 from oddsmith.sources import Batch
 
 MAX_CLASSES = 10_000
-
-
-def vector(values: Any, name: str, n_rows: int) -> Array:
-    """One value for each row. A single column counts as a vector."""
-    array = np.asarray(values)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise ValueError(f"{name} must have one value for each row, but its shape is {array.shape}")
-    if len(array) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but {name} has {len(array)}; they must match")
-    return array
-
-
-def require(valid: Booleans, values: Array, name: str, rule: str, first_row: int = 0) -> None:
-    if not valid.all():
-        place = np.unravel_index(np.argmin(valid), valid.shape)
-        where = (
-            f"row {first_row + place[0]}, column {place[1]}"
-            if len(place) > 1
-            else f"index {first_row + place[0]}"
-        )
-        raise ValueError(f"{name} has {values.item(place)!r} at {where}; {rule}")
 
 
 def _floats(values: Array, name: str) -> Floats:
@@ -63,19 +41,14 @@ def binary_labels(
         else:
             valid = (labels == 0) | (labels == 1)
         rule = "each label must be 0 or 1 (SoftmaxRegressor and od.fit take other labels)"
-        require(valid, labels, "y", rule, first_row)
+        require_each(valid, labels, "y", rule, first_row)
         return labels.astype(np.float64, copy=False), None
     counts, successes = _floats(vector(trials, "trials", n_rows), "trials"), _floats(labels, "y")
     whole = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
-    require(whole, counts, "trials", "each must be a whole number, zero or more", first_row)
+    require_each(whole, counts, "trials", "each must be a whole number, zero or more", first_row)
     valid = (successes >= 0) & (successes <= counts) & (successes == np.floor(successes))
-    require(
-        valid,
-        successes,
-        "y",
-        "with trials, each must be a count from 0 to its row's trials",
-        first_row,
-    )
+    rule = "with trials, each must be a count from 0 to its row's trials"
+    require_each(valid, successes, "y", rule, first_row)
     return successes / np.maximum(counts, 1), counts
 
 
@@ -91,13 +64,8 @@ def class_labels(
         whole = np.isfinite(labels) & (
             (labels == np.floor(labels)) | (len(np.unique(labels[:200])) <= 20)
         )
-        require(
-            whole,
-            labels,
-            "y",
-            "labels must be classes, not missing or continuous values",
-            first_row,
-        )
+        rule = "labels must be classes, not missing or continuous values"
+        require_each(whole, labels, "y", rule, first_row)
     elif labels.dtype.kind == "O":
         is_text = isinstance(labels[0], str)
         alike = [
@@ -106,19 +74,16 @@ def class_labels(
             else isinstance(v, int | float | np.number | np.bool_) and v == v
             for v in labels
         ]
-        require(
-            np.array(alike),
-            labels,
-            "y",
-            "labels must be all text or all numbers, with none missing",
-            first_row,
-        )
+        rule = "labels must be all text or all numbers, with none missing"
+        require_each(np.array(alike), labels, "y", rule, first_row)
     if classes is None:
-        return _ranked(labels)
+        return ranked(labels)
     known = np.asarray(classes)
     order = known.argsort()
     codes = order[np.minimum(known.searchsorted(labels, sorter=order), len(known) - 1)]
-    require(known[codes] == labels, labels, "y", f"the classes are {known.tolist()}", first_row)
+    require_each(
+        known[codes] == labels, labels, "y", f"the classes are {known.tolist()}", first_row
+    )
     return codes, known
 
 
@@ -132,23 +97,14 @@ def require_classes(classes: list[Any]) -> None:
         )
 
 
-def _ranked(labels: Array) -> tuple[Integers, Array]:
-    # Counting small whole numbers is several times quicker than sorting or hashing them.
-    if labels.dtype.kind in "iub" and labels.min() >= 0 and labels.max() < 1 << 12:
-        codes = labels.astype(np.intp, copy=False)
-        present = np.bincount(codes) > 0
-        ranks = codes if present.all() else (present.cumsum() - 1)[codes]
-        return ranks, present.nonzero()[0].astype(labels.dtype)
-    known = np.unique(labels)
-    return known.searchsorted(labels), known
-
-
 def row_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Floats | None:
     if sample_weight is None:
         return None
     weights = _floats(vector(sample_weight, "sample_weight", n_rows), "sample_weight")
     valid = (weights >= 0) & (weights < np.inf)
-    require(valid, weights, "sample_weight", "weights must be finite and not negative", first_row)
+    require_each(
+        valid, weights, "sample_weight", "weights must be finite and not negative", first_row
+    )
     return weights
 
 
@@ -156,7 +112,7 @@ def offsets(offset: Any, n_rows: int, shape: tuple[int, ...], first_row: int = 0
     """The offset in the shape of the scores. One number, or one for each class, serves all rows."""
     if offset is None:
         return None
-    values = _floats(np.asarray(offset), "offset")
+    values = _floats(unmasked(offset, "offset"), "offset")
     if values.shape == shape:
         values = np.broadcast_to(values, (n_rows, *shape))
     elif not shape:
@@ -165,7 +121,7 @@ def offsets(offset: Any, n_rows: int, shape: tuple[int, ...], first_row: int = 0
         raise ValueError(
             f"offset has shape {values.shape}; it needs a column for each class, {(n_rows, *shape)}"
         )
-    require(np.isfinite(values), values, "offset", "offsets must be finite", first_row)
+    require_each(np.isfinite(values), values, "offset", "offsets must be finite", first_row)
     return values.T
 
 

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from oddsmith import functions
 from oddsmith.arrays import Array, Floats, Integers
-from oddsmith.metrics.inputs import class_list, distinct_labels, positions_in, probabilities
+from oddsmith.metrics.inputs import probabilities
+from oddsmith.metrics.labels import class_list, distinct_labels, positions_in
 from oddsmith.plots.features import Features, is_table_model, predictor
 from oddsmith.plots.style import (
     BLUE,

@@ -14,12 +14,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.checks import require_choice, require_each, require_number
 from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.models import targets
 from oddsmith.models.features import as_block, plain_frame
 from oddsmith.models.linear import linear_outputs
 from oddsmith.models.multiclass import normalized_sigmoid
-from oddsmith.models.settings import Settings, require_choice, require_number
+from oddsmith.models.settings import Settings
 from oddsmith.sklearn.fitting import Rows
 
 UNSET = "deprecated"
@@ -135,7 +136,7 @@ class Classifier(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
             return balanced
         factors: Floats = compute_class_weight(self.class_weight, classes=classes, y=classes)
         valid = (factors >= 0) & (factors < inf)
-        targets.require(valid, factors, "class_weight", "weights must be finite and not negative")
+        require_each(valid, factors, "class_weight", "weights must be finite and not negative")
         return factors
 
     def _settings(self, l1_ratio: Any) -> Settings:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.models.settings import require_number
+from oddsmith.checks import require_number
 from oddsmith.sklearn.classifier import UNSET, Classifier
 from oddsmith.sklearn.fitting import Rows, fit_alphas
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.calibration import BaseRate, Isotonic, Platt, Temperature
-from oddsmith.models.settings import require_choice
+from oddsmith.checks import require_choice
 from oddsmith.tables.classes import by_class
 from oddsmith.tables.scoring import Scored, Scorer
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from oddsmith import progress
+from oddsmith.checks import refuse_outside_memory, require_number
 from oddsmith.errors import SeparationError
 from oddsmith.families import Binary, Softmax
 from oddsmith.inference import Inference
 from oddsmith.models.fitting import Fit, fit_training
-from oddsmith.models.settings import Settings, require_number
+from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training
 from oddsmith.solvers.firth.fitting import firth_applies
 from oddsmith.tables.classes import by_class, class_values
@@ -69,9 +70,8 @@ class Recipe:
     def _check_without_memory(self) -> None:
         self.settings.check_without_memory()
         if self.settings.penalty == "cv" and self.request.cluster is not None:
-            raise ValueError(
-                "cross-validation that keeps each cluster whole needs the rows in memory, and "
-                "these are streamed or on a cluster; give penalty a number"
+            refuse_outside_memory(
+                "cross-validation that keeps each cluster whole", "give penalty a number"
             )
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Integers
+from oddsmith.checks import require_threshold
 from oddsmith.functions import sigmoid, softmax
 from oddsmith.models.fitting import split_intercept
-from oddsmith.models.logistic import require_threshold
 from oddsmith.tables.classes import class_values
 from oddsmith.tables.design import Design, Encoded, Problem, RowScorer, Unseen, encode
 from oddsmith.tables.reading import ReadOptions, Table

@@ -14,8 +14,8 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats
+from oddsmith.checks import require_choice
 from oddsmith.errors import ConvergenceWarning, DataWarning, SeparationError, warn
-from oddsmith.models.settings import require_choice
 from oddsmith.tables.calibrating import calibrated, with_base_rate
 from oddsmith.tables.evaluation import TRAINING, Evaluation, for_json, judged, reading_notes
 from oddsmith.tables.folds import FOLDS
