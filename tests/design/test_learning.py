@@ -166,7 +166,9 @@ def test_events(cells, event, classes, codes):
     [
         ({"y": [1, 2]}, {}, "name it"),
         ({"y": ["Y", "N", "y"]}, {"event": "Y"}, "differ only by case"),
-        ({"y": [1, 1]}, {}, "two classes"),
+        ({"y": ["yes", "no", "Y", "N"]}, {}, "case or spelling"),
+        ({"y": [1, 1]}, {}, "two classes$"),
+        ({"y": [0, 1], "w": [None, 1]}, {"weights": "w"}, r"two classes.*empty cells in w \(1\)"),
         ({"y": [0.1, 0.5, 0.7]}, {}, "continuous"),
         ({"y": [0, 1], "w": [1, -2]}, {"weights": "w"}, "row 1, column 'w' holds -2"),
         ({"y": [0, 3], "n": [1, 2]}, {"trials": "n"}, "row 1, column 'y' holds 3"),

@@ -59,6 +59,9 @@ def test_a_doubtful_mark_is_settled_by_an_option_or_the_table():
     [
         *((text, 0) for text in ["2024-01-31", "2024/1/31", "31.01.2024", "1/31/24"]),
         *((text, 0) for text in ["31 Jan 2024", "January 31, 2024", "31-JAN-24"]),
+        *((text, 0) for text in ["31JAN2024", "31jan24", "31st of January 2024"]),
+        *((text, 0) for text in ["Wednesday, January 31, 2024", "Wed 31 Jan 2024"]),
+        ("31JAN2024:06:00:00", 0.25),
         ("2024-01-31T06:00:00Z", 0.25),
         ("2024-01-31 04:30:00-01:30", 0.25),
         ("1/31/2024 6:00 PM", 0.75),
@@ -88,11 +91,21 @@ def test_day_and_month_are_never_guessed():
         (["1.2.3", "1.2.10"], "text"),
         (["01234", "98765"], "text"),
         ([*map(str, range(70)), *(f"A/{n}" for n in range(30))], "text"),
+        ([f"{n} year{'s' * (n > 1)}" for n in range(1, 40)], "number"),
+        (["36 months", "60 months"] * 20, "text"),
+        ([f"{n} {'Elm' if n % 2 else 'Oak'}" for n in range(40)], "text"),
         (["NA", None, " "], None),
     ],
 )
 def test_kinds(cells, kind):
     assert column_kind(column(cells), "x") == kind
+
+
+def test_dates_without_marks_are_reported():
+    packed, amounts = column(["20240131", "20231201"]), column(["20240131", "20249901"])
+    assert column_kind(packed, "x") == column_kind(amounts, "x") == "number"
+    assert "20240131 is a date" in packed.notes[0]
+    assert not amounts.notes
 
 
 def test_identifiers():

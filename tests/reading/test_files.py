@@ -176,6 +176,19 @@ def test_a_workbook_keeps_digits_codes_dates_and_rows(tmp_path):
         read_table(path, ReadOptions(sheet="Dat"))
 
 
+@pytest.mark.parametrize("value", ["stray", None])
+def test_a_distant_cell_is_refused_only_if_it_has_a_value(tmp_path, value):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1, 2])
+        sheet.write("XFD1048576", value, book.add_format({"bold": True}))
+    if value is None:
+        assert numbers(read_table(path), "x").tolist() == [1, 2]
+    else:
+        with pytest.raises(ValueError, match="column XFD and row 1048576"):
+            read_table(path)
+
+
 @pytest.mark.parametrize("last", ["average,3,4", "Mary Ann,,", "A17,,", "NA,,"])
 def test_an_odd_last_row_is_still_a_row(saved, last):
     assert len(read_table(saved(f"a,b,c\ngood,1,2\nbad,2,3\n{last}\n"))) == 3

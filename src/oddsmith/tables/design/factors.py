@@ -172,6 +172,11 @@ def _not_allowed(node: ast.expr, label: str) -> ValueError:
     function, known = _function(node), [*_FUNCTIONS, *_WHOLE_FACTORS]
     if function == "cbind":
         return ValueError(f"{label}: put the successes left of ~, and name the totals as trials")
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return ValueError(
+            f"{label}: a term compares only numbers. Name a text column alone, or choose its "
+            'reference level, as in C(race, ref="white")'
+        )
     if function in known:
         return ValueError(f"{label}: {function}() cannot stand here, or has the wrong arguments")
     return ValueError(

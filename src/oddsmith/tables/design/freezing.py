@@ -39,17 +39,18 @@ def freeze(
         For a resample, the outcome of the whole table. The resample may then lack a class or a
         reference level.
     """
+    dropped = _empty_cells(summary)
     if not summary.rows_used:
         raise ValueError(
-            f"no row can be used: all {summary.rows_dropped:,} have no weight or an empty cell "
-            f'({summary.dropped_by_column}); leave such columns out, or use missing="indicator"'
+            f"no row can be used: all {summary.rows_dropped:,} have {dropped or 'no weight'}"
         )
     notes = [*summary.reading_notes, *plan.notes]
     categories = _categories(plan, summary, notes, is_resample=outcome is not None)
     if outcome is None:
         found = summary.levels.get(plan.target.label, {})
         check_classes(plan, list(found))
-        outcome, said = learn_outcome(plan, found, summary.orders.get(plan.target.label, ()))
+        order = summary.orders.get(plan.target.label, ())
+        outcome, said = learn_outcome(plan, found, order, dropped)
         notes += said
     quantities = _quantities(plan, summary)
     bases = {
@@ -77,6 +78,12 @@ def freeze(
         if count > 1:
             raise ValueError(f"two coefficients would be named {name!r}; rename that column")
     return design
+
+
+def _empty_cells(summary: Summary) -> str:
+    """The columns that cost rows, and the remedy; nothing if no cell is empty."""
+    counts = summary.dropped_by_column
+    return counts and f'empty cells in {counts}; leave such columns out, or use missing="indicator"'
 
 
 def _unobserved(name: str) -> ValueError:

@@ -13,6 +13,7 @@ from oddsmith.tables.design.variables import (
     Category,
     learn_category,
     level_key,
+    meaning,
     read_levels,
     readable,
 )
@@ -74,9 +75,12 @@ def target_labels(table: Table, expression: Expression, kind: Kind) -> Labels:
 
 
 def learn_outcome(
-    plan: Plan, weights: Mapping[str, float], order: Sequence[str]
+    plan: Plan, weights: Mapping[str, float], order: Sequence[str], dropped: str
 ) -> tuple[Outcome, list[str]]:
-    """The outcome that some weighted labels show, and notes on it."""
+    """The outcome that some weighted labels show, and notes on it.
+
+    `dropped` tells of rows lost to empty cells, which may have held the only other class.
+    """
     name, expression = plan.target.label, plan.target.expression
     if plan.roles.trials is not None:
         if plan.event is not None:
@@ -87,11 +91,12 @@ def learn_outcome(
     if len(levels) == 1:
         raise ValueError(
             f"the target {name!r} is {levels[0]!r} in every row used; a fit needs two classes"
+            f"{dropped and f'. Rows were dropped for {dropped}'}"
         )
-    if len(levels) > 2 and len({level.lower() for level in levels}) == 2:
+    if len(levels) > 2 and len(set(map(meaning, levels))) == 2:
         raise ValueError(
             f"the target {name!r} has the labels {listing(levels)}, some of which differ only by "
-            "case; spell them alike if they are the same, or rename them if they are not"
+            "case or spelling; spell them alike if they are the same, or rename them if not"
         )
     if plan.event is not None:
         event: str | None = levels[category.position(plan.event)]

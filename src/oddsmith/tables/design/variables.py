@@ -84,6 +84,12 @@ def level_key(text: str) -> str:
     return lower if len(plain) > 2 or lower == "no" else plain
 
 
+def meaning(text: str) -> str:
+    """What a label shares with any other that could be the same, as Y does with yes."""
+    lower = text.lower()
+    return next((_TRUTHS[0][p.index(lower)] for p in _TRUTHS + _LETTER_TRUTHS if lower in p), lower)
+
+
 def read_levels(table: Table, name: str, kind: Kind) -> Labels:
     """A column as labels. Those of numbers are spelled one way, so that 1 and 1.0 agree."""
     return Labels.of_numbers(numbers(table, name)) if kind == "number" else labels(table, name)
@@ -133,9 +139,10 @@ def readable(table: Table, name: str, kind: Kind) -> Floats:
     if stray.any():
         count = int(stray.sum())
         wanted = "a date" if kind == "date" else "a finite number"
+        like = "written like the rest of the column" if np.isfinite(values).any() else "alone"
         raise ValueError(
-            f"{table.cell(int(stray.argmax()), name)}, which is not {wanted} written like the "
-            f"rest of the column{f' ({count:,} such cells in all)' * (count > 1)}; correct or "
+            f"{table.cell(int(stray.argmax()), name)}, which is not {wanted} {like}"
+            f"{f' ({count:,} such cells in all)' * (count > 1)}; correct or "
             "empty it, or list the column in categorical or exclude"
         )
     return values

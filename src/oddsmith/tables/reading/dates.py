@@ -12,7 +12,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _DATE = (
     rf"^(?<first>[0-9]{{1,4}}|{_MONTH})[-/. ]+(?<second>[0-9]{{1,2}}|{_MONTH})[-/., ]+"
-    r"(?<third>[0-9]{1,4})(?:[t, ]+(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
+    r"(?<third>[0-9]{1,4})(?:[t,: ]+(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
     r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>[ap]m)? ?"
     r"(?:z|utc|(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
@@ -30,7 +30,7 @@ def dates(table: Table, name: str) -> Floats:
     if cells.dtype in (pl.Date, pl.Datetime):
         return np.asarray(cells.dt.epoch("us").to_numpy() / 86_400e6)
     column = labels(table, name)
-    parts = column.texts.str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
+    parts = _bare(column.texts).str.extract_groups(_DATE).struct.unnest()
     readings = {day_first: _days(parts, day_first) for day_first in (True, False)}
     values = readings[_day_comes_first(table, name, readings)].copy()
     values[stands_for_no_number(column.texts).to_numpy()] = np.nan
@@ -39,8 +39,18 @@ def dates(table: Table, name: str) -> Floats:
 
 def resembles_date(texts: pl.Series) -> pl.Series:
     """Whether each text has the shape of a date. Section numbers such as 1.2.3 do not."""
-    shaped = texts.str.to_lowercase().str.contains(_DATE)
+    shaped = _bare(texts).str.contains(_DATE)
     return shaped & texts.str.contains(r"[0-9]{4}|[/A-Za-z]|^[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}")
+
+
+def _bare(texts: pl.Series) -> pl.Series:
+    """Texts without a weekday or the ending of 31st, and with the parts of 31JAN2024 apart."""
+    return (
+        texts.str.to_lowercase()
+        .str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", "")
+        .str.replace(r"([0-9])(st|nd|rd|th)\b( of)?", "$1")
+        .str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2})", "$1 $2 $3")
+    )
 
 
 def _days(parts: pl.DataFrame, day_first: bool) -> Floats:

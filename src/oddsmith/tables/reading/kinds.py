@@ -20,6 +20,8 @@ Kind = Literal["number", "date", "text"]
 _GLANCE_ROWS = 200
 _THREADED_ROWS = 100_000
 FEW_LEVELS = 12
+_MEASURED_LEVELS = 20
+_PACKED_DATE = r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
 _NEARLY_ALL = 0.9
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|rowid|uid|no|nr|number)$|^id[\W_]|^(index|row|rownames)$"
@@ -48,6 +50,11 @@ def column_kind(table: Table, name: str) -> Kind | None:
         if _are_padded_codes(glance.to_list()):
             table.origin.note(f"Column {name!r} has leading zeros, so it is read as text codes.")
             return "text"
+        if len(glance) and len(glance[0]) == 8 and glance.str.contains(_PACKED_DATE).all():
+            table.origin.note(
+                f"Column {name!r} is read as plain numbers; if {glance[0]} is a date, write its "
+                "dates as 2024-01-31."
+            )
         plain = glance.cast(pl.Float64, strict=False)
         if plain.null_count() or not len(glance) or np.isinf(numbers(table, name)).any():
             return _kind_of_texts(table, name)
@@ -79,9 +86,17 @@ def _kind_of_texts(table: Table, name: str) -> Kind | None:
         return None
     if not column.texts.str.contains(r"\d").any():
         return "text"
-    if _mostly(resembles_number(column.texts), counts):
+    if _mostly(resembles_number(column.texts), counts) or _are_measurements(column.texts):
         return "number"
     return "date" if _mostly(resembles_date(column.texts), counts) else "text"
+
+
+def _are_measurements(texts: pl.Series) -> bool:
+    """Whether texts such as "21 years" are too many to be levels, and differ only in the number."""
+    if len(texts) <= _MEASURED_LEVELS:
+        return False
+    units = texts.str.extract(r"^-?[0-9][0-9.,]* (\p{L}[\p{L}/]*)$")
+    return not units.null_count() and units.str.strip_suffix("s").n_unique() == 1
 
 
 def _mostly(fitting: pl.Series, counts: Floats) -> bool:

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 from io import BytesIO
 from zipfile import BadZipFile, ZipFile
 
@@ -11,14 +12,20 @@ from oddsmith.errors import listing
 from oddsmith.tables.reading.layout import HEAD_ROWS, blank_rows, body, header_row, without_padding
 from oddsmith.tables.reading.table import Origin, Table, check_unpacked, column_names
 
+MAX_SPANNED_CELLS = 100_000_000
+_STATED_CORNER = re.compile(rb'dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
+_FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
+
 
 def read_workbook(data: bytes, origin: Origin) -> Table:
     """The table on the chosen sheet, or else on the first sheet of some size."""
     try:
         if data.startswith(b"PK"):
-            check_unpacked(
-                sum(part.file_size for part in ZipFile(BytesIO(data)).infolist()), origin
-            )
+            archive = ZipFile(BytesIO(data))
+            check_unpacked(sum(part.file_size for part in archive.infolist()), origin)
+            for name in archive.namelist():
+                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                    _check_span(archive, name, origin)
         book = fastexcel.read_excel(data)
         cells = _texts(book, _sheet(book, origin))
     except (fastexcel.FastExcelError, BadZipFile, NotImplementedError) as error:
@@ -32,6 +39,30 @@ def read_workbook(data: bytes, origin: Origin) -> Table:
     rows = np.arange(len(cells)) + header + 2
     blank = np.arange(0) if origin.options.keep_blank_rows else blank_rows(cells)
     return without_padding(body(cells, rows, blank, origin, last=True))
+
+
+def _check_span(archive: ZipFile, part: str, origin: Origin) -> None:
+    """Refuse a sheet with a very distant cell, as the reader holds every cell up to that one."""
+
+    def spanned(letters: bytes, row: bytes) -> int:
+        return sum((letter - 64) * 26**i for i, letter in enumerate(letters[::-1])) * int(row)
+
+    with archive.open(part) as stream:
+        stated = _STATED_CORNER.search(stream.read(4096))
+    if stated and spanned(*stated.groups()) <= MAX_SPANNED_CELLS:
+        return
+    # The stated corner also counts cells that hold only a format.
+    column, row = b"A", b"0"
+    for cell in _FILLED_CELL.finditer(archive.read(part)):
+        row = cell[2]
+        if (len(cell[1]), cell[1]) > (len(column), column):
+            column = cell[1]
+    if spanned(column, row) > MAX_SPANNED_CELLS:
+        raise ValueError(
+            f"a sheet of {origin.name} has values as far as column {column.decode()} and row "
+            f"{row.decode()}, over the limit of {MAX_SPANNED_CELLS:,} cells; clear any stray "
+            "cell there, or save the table as CSV"
+        )
 
 
 def _sheet(book: fastexcel.ExcelReader, origin: Origin) -> str:
