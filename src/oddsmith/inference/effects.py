@@ -61,9 +61,9 @@ def _sums(
     coefficients: Floats, batch: Batch, changes: Iterable[Slope | Contrast]
 ) -> tuple[float, Floats, Floats]:
     """The rows' weight, each effect's sum for each class, and its gradient."""
-    matrix, table = batch.matrix.loaded(), np.atleast_2d(coefficients)
-    scores = np.atleast_2d(batch.with_matrix(matrix).scores(coefficients))
-    weights = np.ones(scores.shape[1]) if batch.weights is None else batch.weights
+    batch, table = batch.loaded(), np.atleast_2d(coefficients)
+    matrix, weights = batch.matrix, batch.row_weights
+    scores = np.atleast_2d(batch.scores(coefficients))
     shares, first = _probabilities(scores, weights)
     totals, gradients = [], []
     for change in changes:

@@ -38,8 +38,7 @@ class Fitted(NamedTuple):
         """The batch in pieces of bounded size; at least one."""
         width = self.factor.shape[1] * self.coefficients[..., 0].size
         for span in short_spans(len(batch.labels), width) or [slice(0, 0)]:
-            rows = batch.rows(span)
-            yield Rows(self, rows.with_matrix(rows.matrix.loaded()))
+            yield Rows(self, batch.rows(span).loaded())
 
 
 class Rows:
@@ -50,9 +49,8 @@ class Rows:
         self.copies = np.ones(len(batch.labels))
         if fitted.repeated:
             self.copies = np.round(repeats(batch, fitted.scale))
-        self.weights = (
-            1.0 if batch.weights is None else batch.weights * fitted.scale
-        ) / self.copies
+        weights = 1.0 if batch.weights is None else batch.weights * fitted.scale
+        self.weights = weights / self.copies
         self.scores = batch.scores(fitted.coefficients)
         _, self.residuals, curvature = fitted.family.evaluate(
             self.scores, batch.labels, self.weights, True

@@ -124,14 +124,13 @@ class Surface:
         def visit(batch: Batch) -> tuple[Floats, Floats]:
             losses, gradients = np.zeros(len(points)), np.zeros(flat.shape)
             for span in short_spans(len(batch.labels), len(flat) // 2):
-                rows = batch.rows(span)
-                matrix = rows.matrix.loaded()
-                scores = np.ascontiguousarray(matrix.matmul(flat))
+                rows = batch.rows(span).loaded()
+                scores = np.ascontiguousarray(rows.matrix.matmul(flat))
                 for index, own in enumerate(scores.reshape(*shape, -1)):
                     shifted = own if rows.offset is None else own + rows.offset
                     loss, own[...], _ = evaluate(shifted, rows.labels, rows.weights)
                     losses[index] += loss
-                gradients += matrix.rmatmul(scores)
+                gradients += rows.matrix.rmatmul(scores)
             return losses, gradients
 
         values, gradients = likelihood.problem.source.map_reduce(visit)
@@ -188,8 +187,7 @@ def _pieces(
         batch = unsaturated(batch, points)
     count = width * (width + 1) // 2
     for span in short_spans(len(batch.labels), count + 4 * len(points)):
-        rows = batch.rows(span)
-        rows = rows.with_matrix(rows.matrix.loaded())
+        rows = batch.rows(span).loaded()
         white: Floats = rows.matrix.matmul(factor.T).astype(dtype, copy=False)
         pairs = np.empty((count, white.shape[1]), dtype)
         for row in range(width):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith import progress
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, spans
 from oddsmith.families import Family
 from oddsmith.functions import sigmoid, softmax
 from oddsmith.models.folds import Fold, make_folds
@@ -104,10 +104,10 @@ def _held_out(
         raise ValueError("a fold has no test rows with weight; use fewer folds")
 
     def visit(batch: Batch) -> tuple[Floats, float]:
-        weights = np.ones(len(batch.labels)) if batch.weights is None else batch.weights
-        matrix, totals = batch.matrix.loaded(), []
+        matrix, weights, totals = batch.matrix.loaded(), batch.row_weights, []
         step = max(1, _SCORES_AT_ONCE // max(len(weights) * family.n_classes, 1))
-        for points in np.split(path, range(step, len(path), step)):
+        for span in spans(len(path), step):
+            points = path[span]
             scores = matrix.matmul(points.reshape(-1, path.shape[-1]))
             scores = scores.reshape(*points.shape[:-1], len(weights))
             scores += 0 if batch.offset is None else batch.offset

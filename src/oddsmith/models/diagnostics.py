@@ -51,11 +51,10 @@ def evaluate_batch(
         names=model.feature_names_in_,
     )
     model._outputs(X, offset)
-    source, family = training.source, training.family
-    totals = source.map_reduce(lambda batch: family.class_totals(batch.labels, batch.weights))
+    source, totals = training.source, training.class_totals()
     if not totals.any():
         raise ValueError("every row has weight zero; a mean needs some weight")
-    problem = Problem(source, family, True, np.zeros(source.n_columns), totals)
+    problem = Problem(source, training.family, True, np.zeros(source.n_columns), totals)
     with serial_blas, np.errstate(under="ignore"):
         loss, gradient, hessian, _ = problem.derivatives(coefficients, Order.HESSIAN)
     assert hessian is not None

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.models.moments import column_moments
 from oddsmith.models.settings import Settings
-from oddsmith.models.training import Training, column_spreads, warn_unless_converged
+from oddsmith.models.training import Training, warn_unless_converged
 from oddsmith.solvers.path import largest_strength, null_solution, solve_path
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
@@ -63,7 +64,7 @@ def penalty_grid(
 def _negligible_strength(problem: Problem, unit: Penalty) -> float:
     """A strength that hardly shrinks any column's coefficient."""
     with serial_blas:
-        spreads = column_spreads(problem)
+        spreads = column_moments(problem.source).spreads
     felt, weights = (1e-4 * spreads**2, unit.l2) if unit.l1 is None else (1e-3 * spreads, unit.l1)
     shrunk = (felt > 0) & (weights > 0)
     return float((felt[shrunk] / weights[shrunk]).min(initial=np.inf))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.models.training import column_spreads
+from oddsmith.models.moments import column_moments
 from oddsmith.solvers.geometry import explicit, redundant_columns
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.penalty import Penalty
@@ -28,7 +28,7 @@ def pilot_start(problem: Problem, penalty: Penalty) -> Floats | None:
     with serial_blas, np.errstate(all="ignore"):
         # A faint ridge, since a rare level can separate a sample of rows that are not separated.
         filled = np.maximum((explicit(pilot.matrix) != 0).sum(axis=0), 1)
-        ridge = _PRIOR_ROWS * column_spreads(sample) ** 2 / filled
+        ridge = _PRIOR_ROWS * column_moments(sample.source).spreads ** 2 / filled
         if not np.isfinite(ridge).all():
             return None
         free = np.flatnonzero(penalty.free)

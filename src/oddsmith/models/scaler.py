@@ -9,6 +9,7 @@ from oddsmith.errors import NotFittedError
 from oddsmith.matrices import Block, Sparse
 from oddsmith.models import targets
 from oddsmith.models.features import Names, as_block, as_rows, require_finite
+from oddsmith.models.moments import column_moments
 from oddsmith.sources import Batch, Source
 from oddsmith.sources.cluster import is_dask
 
@@ -41,20 +42,15 @@ class StandardScaler:
             raise ValueError("every row has weight zero; a mean needs some weight")
         # Moments about a first estimate keep their digits; a column of mostly zeros needs none.
         center = np.where(filled > source.n_rows / 2, sums / total, 0.0)
-
-        def moments(batch: Batch) -> tuple[Floats, Floats]:
-            matrix, shares = batch.matrix.shifted(center).loaded(), _weights(batch) / total
-            return matrix.rmatmul(shares), matrix.gram_diagonal(shares)
-
         with np.errstate(over="ignore"):
-            first, second = source.map_reduce(moments)
-        if np.isinf(second).any():
+            moments = column_moments(source, total, center)
+        if np.isinf(moments.squares).any():
+            column = moments.squares.argmax()
             raise OverflowError(
-                f"the variance of column {second.argmax()} overflows; divide it by a power of ten"
+                f"the variance of column {column} overflows; divide it by a power of ten"
             )
-        variance = second - first**2
-        self.scale_ = np.sqrt(np.where(variance > 1e-13 * second, variance, 1.0))
-        self.mean_, self.feature_names_in_ = center + first, names
+        self.scale_ = np.where(moments.spreads > 0, moments.spreads, 1.0)
+        self.mean_, self.feature_names_in_ = center + moments.means, names
         return self
 
     def transform(self, X: Any) -> Any:
@@ -130,13 +126,9 @@ def _lazy_rows(X: Any, sample_weight: Any) -> tuple[Source, Names]:
     return source, names
 
 
-def _weights(batch: Batch) -> Floats:
-    return np.ones(len(batch.labels)) if batch.weights is None else batch.weights
-
-
 def _sums(batch: Batch) -> tuple[float, Floats, Any]:
     """The rows' weight, each column's weighted sum, and its count of stored values."""
-    matrix, weights = batch.matrix, _weights(batch)
+    matrix, weights = batch.matrix, batch.row_weights
     filled: Any = matrix.shape[0]
     if isinstance(matrix, Sparse):
         filled = np.bincount(matrix.matrix.indices, minlength=matrix.shape[1])

@@ -10,6 +10,7 @@ from oddsmith.arrays import Booleans, Floats
 from oddsmith.errors import ConvergenceWarning, SeparationError, listing, warn
 from oddsmith.families import Family
 from oddsmith.models.features import Names
+from oddsmith.models.moments import column_moments
 from oddsmith.models.settings import Settings
 from oddsmith.models.targets import without_zero_weights
 from oddsmith.solvers.penalty import Penalty
@@ -47,6 +48,11 @@ class Training:
     explain: Callable[[], None] | None = None
     kept: Booleans | None = None
 
+    def class_totals(self) -> Floats:
+        """The weight of each class, without class weights."""
+        family = self.family
+        return self.source.map_reduce(lambda rows: family.class_totals(rows.labels, rows.weights))
+
     def class_weighted(self, class_weight: Mapping[Any, float] | str | None) -> Source:
         """The source with class weights in its rows' weights."""
         if class_weight is None:
@@ -75,10 +81,7 @@ class Training:
                 f'class_weight is {class_weight!r}; it must be "balanced" or a mapping '
                 "from labels to weights"
             )
-        family = self.family
-        totals = self.source.map_reduce(
-            lambda batch: family.class_totals(batch.labels, batch.weights)
-        )
+        totals = self.class_totals()
         balanced: Floats = totals.mean() / np.where(totals > 0, totals, 1)
         return balanced
 
@@ -103,7 +106,7 @@ class Training:
         scales = None
         if self.standardized is not None and self.standardized.any() and settings.penalty != 0:
             chosen = np.concatenate([[False] * self.intercept, self.standardized]).astype(bool)
-            spreads = column_spreads(problem)
+            spreads = column_moments(problem.source).spreads
             scales = np.where(chosen & (spreads > 0), spreads, 1.0)
         return settings.unit_penalty(problem.source.n_columns, self.names, scales)
 
@@ -158,16 +161,3 @@ def warn_unless_converged(solutions: Sequence[Solution]) -> None:
                 ConvergenceWarning,
             )
             return
-
-
-def column_spreads(problem: Problem) -> Floats:
-    """Each column's weighted standard deviation; zero for one that varies by rounding alone."""
-
-    def moments(batch: Batch) -> tuple[Floats, Floats]:
-        weights = np.ones(len(batch.labels)) if batch.weights is None else batch.weights
-        matrix = batch.matrix.loaded()
-        return matrix.rmatmul(weights), matrix.gram_diagonal(weights)
-
-    means, squares = (total / problem.source.n_rows for total in problem.source.map_reduce(moments))
-    variances = squares - means**2
-    return np.sqrt(np.where(variances > 1e-13 * squares, variances, 0.0))

@@ -36,13 +36,7 @@ def opening(subject: Subject) -> list[str]:
 
 def training_totals(subject: Subject) -> Floats | None:
     """The weight of each class in the training rows, without class weights."""
-    if subject.fitted is None:
-        return None
-    training = subject.fitted.training
-    family = training.family
-    return training.source.map_reduce(
-        lambda batch: family.class_totals(batch.labels, batch.weights)
-    )
+    return None if subject.fitted is None else subject.fitted.training.class_totals()
 
 
 def _method(subject: Subject) -> str:

@@ -11,7 +11,7 @@ from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.preconditioners import centered_diagonal, hessian_times
 from oddsmith.solvers.problem import Order
 from oddsmith.solvers.results import Convergence, Iteration, Solution, Status
-from oddsmith.sources import Batch, Source
+from oddsmith.sources import Source
 
 _ADAM_RATE = 0.3
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
@@ -36,17 +36,11 @@ class Stochastic:
 
     def rescaled(self, source: Source) -> Source:
         """New rows, with weights that average 1 over them and all the rows before them."""
-        weights = source.map_reduce(
-            lambda batch: len(batch.labels) if batch.weights is None else batch.weights.sum()
-        )
-        self._weight_seen += float(weights)
+        self._weight_seen += float(source.map_reduce(lambda batch: batch.row_weights.sum()))
         factor = (self._rows_seen + source.n_rows) / self._weight_seen
-
-        def scaled(batch: Batch) -> Batch:
-            given = np.ones(len(batch.labels)) if batch.weights is None else batch.weights
-            return batch._replace(weights=given * factor)
-
-        return source if factor == 1 else source.map(scaled)
+        if factor == 1:
+            return source
+        return source.map(lambda batch: batch._replace(weights=batch.row_weights * factor))
 
     def run(self, objective: Objective, start: Floats, tolerance: float, epochs: int) -> Solution:
         began = perf_counter()

@@ -43,6 +43,15 @@ class Batch(NamedTuple):
         """About how much memory the rows take."""
         return 8 * (self.matrix.entries + len(self.labels))
 
+    @property
+    def row_weights(self) -> Floats:
+        """`weights`, with the ones written out."""
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    def loaded(self) -> "Batch":
+        """The batch with its matrix ready for several products."""
+        return self.with_matrix(self.matrix.loaded())
+
     def scores(self, coefficients: Floats) -> Floats:
         scores = self.matrix.matmul(coefficients)
         return scores if self.offset is None else scores + self.offset

@@ -99,15 +99,13 @@ def _header(fitted: Fitted) -> list[str]:
 
 
 def _event_line(fitted: Fitted) -> str:
-    outcome, roles, family = fitted.design.outcome, fitted.design.roles, fitted.training.family
+    outcome, roles = fitted.design.outcome, fitted.design.roles
     classes = outcome.classes
     if outcome.event is None:
         return f"Event: each of {listing(classes[1:])} in {outcome.name}, against {classes[0]!r}"
     totals = fitted.fit.problem.class_totals
     if fitted.settings.class_weight is not None:
-        totals = fitted.training.source.map_reduce(
-            lambda batch: family.class_totals(batch.labels, batch.weights)
-        )
+        totals = fitted.training.class_totals()
     share = totals[1] / totals.sum()
     shown = f"{share:.1%}" if 0.001 <= share <= 0.999 else f"{100 * share:.6g}%"
     shown += " by weight" * bool(roles.weights)

@@ -95,7 +95,7 @@ class FirthObjective(Objective):
 
 
 def _likelihood_sums(family: Family, batch: Batch, coefficients: Floats) -> tuple[Any, ...]:
-    batch = batch.with_matrix(batch.matrix.loaded())
+    batch = batch.loaded()
     scores = batch.scores(coefficients)
     loss, residuals, curvature = family.evaluate(scores, batch.labels, batch.weights, True)
     assert curvature is not None
@@ -108,7 +108,7 @@ def _penalty_sums(
     batch: Batch, coefficients: Floats, factor: Floats, depth: int
 ) -> tuple[Any, ...]:
     """The gradient of minus half the log-determinant, and `depth` whitened parts of its Hessian."""
-    batch = batch.with_matrix(batch.matrix.loaded())
+    batch = batch.loaded()
     scores, width = batch.scores(coefficients), factor.shape[1]
     matrix, live = _unsaturated(batch.matrix, scores)
     variances, tilts = variances_and_tilts(scores[live])

@@ -97,7 +97,7 @@ class Search:
             # A row bends the determinant in proportion to the fourth power of its size.
             ratios = sizes(batch) / far
             shares = np.where(ratios > 1, (_FAR * ratios) ** -4.0, 1.0)
-            return batch._replace(weights=shares * (1 if batch.weights is None else batch.weights))
+            return batch._replace(weights=shares * batch.row_weights)
 
         if problem.source.map_reduce(lambda batch: sizes(batch).max(initial=0.0), max) <= far:
             return None
@@ -109,9 +109,8 @@ class Search:
         scale = self._scale
 
         def visit(batch: Batch) -> list[tuple[float, Floats]]:
-            scores, weights = batch.scores(here), 1 if batch.weights is None else batch.weights
-            variances = _variances(batch, allowed)
-            room = weights * scale * (0.25 - variances_and_tilts(scores)[0])
+            scores, variances = batch.scores(here), _variances(batch, allowed)
+            room = batch.row_weights * scale * (0.25 - variances_and_tilts(scores)[0])
             gains = 1.5 * np.log1p(room * _variances(batch, factor)) - scores**2 / variances
             starts = []
             for row in np.argsort(-np.nan_to_num(gains))[:3]:
@@ -138,12 +137,8 @@ class Search:
                 return None
 
         def visit(batch: Batch) -> list[Floats]:
-            weights = np.ones(len(batch.labels)) if batch.weights is None else batch.weights
-            return [
-                np.vstack(
-                    [batch.matrix.matmul(factor.T), batch.scores(here), batch.labels, weights]
-                )
-            ]
+            white = batch.matrix.matmul(factor.T)
+            return [np.vstack([white, batch.scores(here), batch.labels, batch.row_weights])]
 
         rows = np.concatenate(source.map_reduce(visit), axis=1)
         scouts = Scouts(rows[:-3], free, rows[-3], rows[-2], rows[-1] * self._scale)
