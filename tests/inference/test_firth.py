@@ -194,3 +194,10 @@ def test_bad_input_and_limits():
 
     assert applies(*draw(0, 50, 3))
     assert not any([applies(wide, y), applies(*draw(0, 50, 3, 3)), applies(*draw(0, 10, 30))])
+
+
+@pytest.mark.parametrize(("n_rows", "events"), [(1500, 15), (5000, 20), (20_000, 100)])
+def test_a_rare_reference_level_that_holds_every_event(n_rows, events):
+    levels = np.where(np.arange(n_rows) < events, 0, 1 + np.arange(n_rows) % 4)
+    model = fit(np.eye(5)[levels][:, 1:], levels == 0)
+    assert_allclose(model.intercept_, np.log(2 * events + 1), rtol=1e-7)

@@ -11,6 +11,7 @@ from oddsmith.solvers.problem import Order
 from oddsmith.solvers.quasi_newton import Secant, secant_solve
 
 _SECANTS = 12
+_LEAST_KEPT = 1e-3
 
 
 class WhitenedNewton(Direction):
@@ -48,6 +49,18 @@ class WhitenedNewton(Direction):
         self._last = point
         step = secant_solve(self._secants, right, lambda vector: factor.dot(vector.dot(factor)))
         return Step(step, 0.3)
+
+    def advance(
+        self, objective: Objective, point: Point, step: Floats, slope: float
+    ) -> Point | None:
+        moved = super().advance(objective, point, step, slope)
+        # A leap that saturates all the rows behind a coefficient leaves its information to
+        # rounding, and the penalty then shows no way back.
+        if isinstance(moved, FirthPoint) and isinstance(point, FirthPoint):
+            kept = np.abs(moved.root.diagonal() / point.root.diagonal())
+            if kept.min(initial=1) < _LEAST_KEPT:
+                return self.advance(objective, point, step / 4, slope / 4)
+        return moved
 
     def _inverse_factor(self, objective: Objective, point: Point) -> Floats | None:
         """F such that `F @ F.T` inverts Newton's matrix on the allowed moves."""
