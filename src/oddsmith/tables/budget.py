@@ -63,7 +63,7 @@ class Budget:
         """The size of a batch's values. Each reader holds several copies of them."""
         least, ample, most = _BATCH_BYTES
         wanted = min(max(self.usable / 100, ample), most)
-        return int(max(min(self.usable / (8 * READERS), wanted), least))
+        return int(max(min(self.usable / (12 * READERS), wanted), least))
 
     def holds(self, data: Any, options: ReadOptions) -> bool:
         """Whether to read the data whole. A pipe is read whole unless the caller set a limit."""
