@@ -6,7 +6,7 @@ from pathlib import Path
 import oddsmith
 
 LAYERS = [
-    "arrays errors files jit progress threads",
+    "arrays errors files jit progress text threads",
     "checks",
     "distributions functions",
     "families matrices metrics",

@@ -11,6 +11,8 @@ from typing import Any
 
 import typer
 
+from oddsmith.text import printable
+
 _OPTIONS = (
     "event|penalty|l1_ratio|missing|unseen|decimal|day_first|separator|encoding|cluster|interval"
     "|cov|solver|memory"
@@ -39,8 +41,6 @@ def in_flags(message: str) -> str:
 
 def tell(message: str, label: str = "warning") -> None:
     """Write one line to standard error. Control characters in it are shown, never obeyed."""
-    from oddsmith.inference.summary import printable
-
     print(f"{label}: {printable(in_flags(message))}", file=sys.stderr)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats, Integers
-from oddsmith.checks import refuse_outside_memory
+from oddsmith.checks import refuse_outside_memory, require_choice
 from oddsmith.distributions import chi_squared_tail, critical_value, two_sided_p_value
 from oddsmith.errors import DataWarning, listing, warn
 from oddsmith.inference import effects
@@ -18,12 +18,13 @@ from oddsmith.inference.estimates import Estimates, row_lengths, with_odds_ratio
 from oddsmith.inference.frames import Columns
 from oddsmith.inference.influence import influence
 from oddsmith.inference.likelihood import Likelihood, Statistics
+from oddsmith.inference.notes import WEIGHTING, caveats, methods, obstacle
 from oddsmith.inference.profile import Profiler
 from oddsmith.inference.robust import POWERS, Clusters, cluster_codes, cluster_factor, robust_factor
 from oddsmith.models.fitting import Fit
 from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training
-from oddsmith.solvers.routes import HESSIAN_LIMIT, n_unknowns
+from oddsmith.solvers.routes import n_unknowns
 from oddsmith.sources import Batch, Parts, Source
 from oddsmith.threads import serial_blas
 
@@ -35,11 +36,6 @@ Groups = Mapping[str, Sequence[int]]
 
 _PROFILE_WORK = 1e10
 _NEARLY_SEPARATED = 0.2
-_WEIGHTING = {
-    "none": None,
-    "frequency": "The weights are whole numbers, and count as repeated rows.",
-    "sampling": "Fractional weights and class weights count as sampling weights.",
-}
 
 
 def _numerical(method: Callable[P, R]) -> Callable[P, R]:
@@ -70,34 +66,10 @@ class Inference:
         width = training.source.n_columns - training.intercept
         names = training.names or [f"x{column}" for column in range(width)]
         self.terms = ["Intercept"] * training.intercept + list(names)
-        self._shrunk = not self.firth and fit.penalty != 0
-        self.obstacle = self._obstacle(settings)
+        bounds = settings.unit_penalty(len(self.terms), training.names).bounds
+        self.obstacle = obstacle(fit, self.terms, bounds)
         self._factors: dict[str, Floats] = {}
         self._profiles: dict[tuple[bool, float], Floats] = {}
-
-    def _obstacle(self, settings: Settings) -> str | None:
-        if self._shrunk:
-            return (
-                "An L1 or L2 penalty shrinks the estimates by an unknown amount, so standard "
-                'errors, intervals and p-values would mislead; use penalty=0 or "firth" for them.'
-            )
-        bounds = settings.unit_penalty(len(self.terms), self.training.names).bounds
-        if (
-            bounds is not None
-            and (held := (self.fit.coefficients == np.array(bounds)[:, None])).any()
-        ):
-            columns = np.flatnonzero(held.any(axis=(0, 1)))
-            return (
-                f"A bound holds {listing([self.terms[column] for column in columns])}, where the "
-                "usual theory fails, so there are no standard errors, intervals or p-values; "
-                "remove the bound or the term for them."
-            )
-        if (count := self.fit.coefficients.size) > HESSIAN_LIMIT:
-            return (
-                f"Standard errors serve up to {HESSIAN_LIMIT:,} coefficients, and this model has "
-                f"{count:,}; merge rare levels or use fewer columns for them."
-            )
-        return None
 
     def require_errors(self) -> None:
         if self.obstacle is not None:
@@ -113,7 +85,7 @@ class Inference:
     def statistics(self) -> Statistics:
         problem, redundant = self.fit.problem, self.fit.solution.redundant
         count = n_unknowns(problem) // len(self.terms) * (len(self.terms) - len(redundant))
-        return self.likelihood.statistics(None if self._shrunk else count)
+        return self.likelihood.statistics(None if self.fit.is_shrunk else count)
 
     def cov_kind(self, cov: str | None = None, cluster: Any = None) -> str:
         """The covariance that these arguments mean. Sampling weights make HC0 the default."""
@@ -203,8 +175,7 @@ class Inference:
         self, interval: str | None = None, cov: str | None = None, cluster: Any = None
     ) -> Integers:
         """The rows of the coefficient table whose intervals come from the profile."""
-        if interval not in (None, "wald", "profile"):
-            raise ValueError(f'interval is {interval!r}; it must be "wald" or "profile"')
+        require_choice("interval", interval, ("wald", "profile", None))
         robust = self.cov_kind(cov, cluster) != "model"
         if interval == "wald" or (interval is None and (robust or not self.firth)):
             return np.arange(0)
@@ -298,31 +269,9 @@ class Inference:
         self, interval: str | None = None, cov: str | None = None, cluster: Any = None
     ) -> list[str]:
         """Sentences that say how the coefficient table with these arguments was made."""
-        notes = [_WEIGHTING[self.likelihood.weighting], self.obstacle]
+        notes = [WEIGHTING[self.likelihood.weighting], self.obstacle]
         if self.obstacle is None:
             kind, rows = self.cov_kind(cov, cluster), self.profiled(interval, cov, cluster)
-            errors = "model-based" if kind == "model" else f"robust ({kind})"
-            errors = errors if cluster is None else "cluster-robust"
-            notes.append(f"Standard errors are {errors}. {self._methods(rows, interval, kind)}")
-        if redundant := [self.terms[column] for column in self.fit.solution.redundant]:
-            notes.append(
-                f"Not estimable (constant, or determined by earlier terms): {listing(redundant)}."
-            )
-        if not self.fit.solution.convergence.converged:
-            notes.append("The fit did not converge, so every figure is approximate.")
-        return [note for note in notes if note]
-
-    def _methods(self, rows: Integers, interval: str | None, kind: str) -> str:
-        if not self.firth and len(rows):
-            return "Intervals come from the profile likelihood, and p-values are Wald's."
-        if not self.firth or interval == "wald" or kind != "model":
-            return "Intervals and p-values are Wald's."
-        profile = "come from the penalised profile likelihood"
-        if len(rows) == len(self.terms) - len(self.fit.solution.redundant):
-            return f"Intervals and p-values {profile}."
-        chosen = listing([self.terms[row] for row in rows]) or "none here"
-        return (
-            f"On a table this large, intervals and p-values {profile} only for separated or "
-            f'nearly separated terms ({chosen}), and are otherwise Wald\'s; interval="profile" '
-            "profiles every term."
-        )
+            wald = interval == "wald" or kind != "model"
+            notes.append(methods(self.fit, self.terms, kind, cluster is not None, rows, wald))
+        return [note for note in notes if note] + caveats(self.fit, self.terms)

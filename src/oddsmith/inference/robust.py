@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.arrays import Floats, Integers
 from oddsmith.checks import vector
 from oddsmith.functions import sigmoid
-from oddsmith.inference.influence import Fitted, Rows
+from oddsmith.inference.leverage import FittedRows, Optimum
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.sources import Batch, Source
 
@@ -42,20 +42,20 @@ def cluster_codes(cluster: Any, n_rows: int, kept: Any) -> Integers:
 
 def robust_factor(likelihood: Likelihood, kind: str, firth: bool) -> Floats:
     """A factor of the covariance of one of the kinds in `POWERS`."""
-    fitted, power = Fitted.of(likelihood), POWERS[kind]
+    optimum, power = Optimum.of(likelihood), POWERS[kind]
     # A Gram matrix of the rows as stored is quicker, and keeps sparse rows sparse.
-    plain = not (power or firth or fitted.family.shape)
+    plain = not (power or firth or optimum.family.shape)
     stored = plain and _well_conditioned(likelihood)
 
     def visit(batch: Batch) -> Floats:
         if stored:
-            rows = Rows(fitted, batch)
+            rows = FittedRows(optimum, batch)
             return batch.matrix.gram(rows.residuals**2 * rows.copies)
-        return np.asarray(sum(_meat(rows, power, firth) for rows in fitted.pieces(batch)))
+        return np.asarray(sum(_meat(rows, power, firth) for rows in optimum.pieces(batch)))
 
     meat = likelihood.problem.source.map_reduce(visit)
     if stored:
-        meat = fitted.factor.T.dot(meat).dot(fitted.factor)
+        meat = optimum.factor.T.dot(meat).dot(optimum.factor)
     if not np.isfinite(meat).all():
         raise ValueError(
             f"cov={kind!r} is undefined here: a row has leverage 1, so it alone decides a "
@@ -73,11 +73,11 @@ def cluster_factor(
 
     `source` holds the problem's rows with their groups.
     """
-    fitted = Fitted.of(likelihood)
+    optimum = Optimum.of(likelihood)
 
     def visit(batch: Batch) -> tuple[_Sums, Floats | float]:
         sums, prior = [], np.zeros(())
-        for rows in fitted.pieces(batch):
+        for rows in optimum.pieces(batch):
             if rows.batch.groups is None:
                 raise ValueError("the rows carry no clusters")
             sums.append(_by_group([(rows.batch.groups, rows.pulls(rows.residuals * rows.copies))]))
@@ -94,12 +94,12 @@ def cluster_factor(
     return _sandwich(likelihood, meat), count
 
 
-def _meat(rows: Rows, power: float, firth: bool) -> Floats:
+def _meat(rows: FittedRows, power: float, firth: bool) -> Floats:
     pulls = rows.pulls(rows.inflated(power) * np.sqrt(rows.copies))
     return np.asarray(pulls.dot(pulls.T) + (_prior_meat(rows) if firth else 0))
 
 
-def _prior_meat(rows: Rows) -> Floats:
+def _prior_meat(rows: FittedRows) -> Floats:
     """What Firth's implied rows add: half a leverage of each outcome.
 
     The true rows of a separated term have almost no residuals, so alone they would give it

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from math import inf, isnan
-from shutil import get_terminal_size
-from textwrap import wrap
-from unicodedata import combining, east_asian_width
+from math import isnan
 
 from oddsmith.inference.frames import Columns
 from oddsmith.inference.likelihood import Statistics
+from oddsmith.text import line_width, number, paragraphs, printable, ratio, text_width
 
 _WIDTH = 100
-_PROSE_WIDTH = 88
 _GAP = "  "
 
 
@@ -33,10 +30,10 @@ class Summary:
         sections = self._sections()
         rows = [row for _, section in sections for row in section]
         titles = self._titles()
-        widths = [max(map(_width, cells)) for cells in zip(titles, *rows, strict=True)]
+        widths = [max(map(text_width, cells)) for cells in zip(titles, *rows, strict=True)]
         # A name that is too long for its column gets a line of its own, so none is cut short.
-        room = max(_line_width(_WIDTH) - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), 12)
-        widths[0] = max(size for row in (titles, *rows) if (size := _width(row[0])) <= room)
+        room = max(line_width(_WIDTH) - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), 12)
+        widths[0] = max(size for row in (titles, *rows) if (size := text_width(row[0])) <= room)
         rule = "-" * (sum(widths) + len(_GAP) * (len(widths) - 1))
         lines = paragraphs(self.header)
         for heading, section in sections:
@@ -123,28 +120,6 @@ def penalty_line(penalty: float | str, l1_ratio: float = 0.0) -> str:
     )
 
 
-def printable(text: object) -> str:
-    """The text with control and direction characters written as escapes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
-
-
-def number(value: float | None) -> str:
-    """About four significant digits in at most ten characters; nothing for a missing value."""
-    if value is None or isnan(value):
-        return ""
-    size = abs(value)
-    if size in (0, inf):
-        return f"{value + 0:g}"
-    if not 1e-3 <= size < 1e6:
-        return f"{value:.2e}"
-    return f"{value:.{5 if size < 0.1 else 4 if size < 100 else 1}f}"
-
-
-def ratio(value: float | None) -> str:
-    """An odds ratio. One very near 1, as for a unit of money, keeps the digits that matter."""
-    return f"{value:.6f}" if value is not None and 0 < abs(value - 1) < 1e-3 else number(value)
-
-
 def _p_value(value: float | None) -> str:
     if value is None or isnan(value):
         return ""
@@ -158,31 +133,7 @@ def _total(value: float) -> str:
     return f"{value:.2f}" if 0.1 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
-def _line_width(most: int) -> int:
-    return max(min(get_terminal_size((most, 0)).columns, most), 40)
-
-
-def _width(text: str) -> int:
-    """The cells that the text takes in a terminal."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
-
-
 def _aligned(cells: Sequence[str], widths: Sequence[int]) -> str:
-    spare = widths[0] - _width(cells[0])
+    spare = widths[0] - text_width(cells[0])
     name = cells[0] + (" " * spare if spare >= 0 else "\n" + " " * widths[0])
     return _GAP.join([name, *map(str.rjust, cells[1:], widths[1:])]).rstrip()
-
-
-def paragraphs(texts: Sequence[str]) -> list[str]:
-    return [
-        line
-        for text in texts
-        for line in wrap(
-            printable(text),
-            _line_width(_PROSE_WIDTH),
-            subsequent_indent=_GAP,
-            break_on_hyphens=False,
-        )
-    ]

@@ -39,6 +39,11 @@ class Fit(NamedTuple):
     problem: Problem
     solution: Solution
 
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether an L1 or L2 penalty applies."""
+        return self.penalty not in (0, "firth")
+
 
 def fit_training(training: Training, settings: Settings, start: Floats | None = None) -> Fit:
     """Reach the optimum, raise an error that says why there is none, or warn."""

@@ -6,13 +6,13 @@ import numpy as np
 
 from oddsmith import metrics
 from oddsmith.calibration import ReliabilityTable
-from oddsmith.inference.summary import number
 from oddsmith.plots.style import shorten
 from oddsmith.plots.thinning import largest
 from oddsmith.report.subject import Subject
 from oddsmith.report.words import amount, decimal, p_value, percent
 from oddsmith.tables.evaluation import Evaluation
 from oddsmith.tables.predictions import Predictions
+from oddsmith.text import number
 
 _MOST_COEFFICIENTS, _MOST_TERMS, _MOST_CLASSES = 300, 40, 10
 

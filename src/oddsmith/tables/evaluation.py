@@ -11,7 +11,6 @@ import numpy as np
 from oddsmith import metrics
 from oddsmith.errors import listing
 from oddsmith.inference import Columns, to_frame
-from oddsmith.inference.summary import number, paragraphs, printable
 from oddsmith.tables.design import Problem, Unseen
 from oddsmith.tables.predicting import as_row, over_tables
 from oddsmith.tables.predictions import Figures, Predictions, auc_interval, baselines, measure
@@ -19,6 +18,7 @@ from oddsmith.tables.recipe import Fitted
 from oddsmith.tables.record import Facts, Record
 from oddsmith.tables.scoring import Scorer, account
 from oddsmith.tables.tallies import Tally
+from oddsmith.text import number, paragraphs, printable
 
 TITLES = {
     "auc": "AUC",
