@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from oddsmith.models.diagnostics import check_separation as check_separation
     from oddsmith.models.diagnostics import evaluate_batch as evaluate_batch
     from oddsmith.models.logistic import LogisticRegressor as LogisticRegressor
-    from oddsmith.models.multiclass import OneVsRest as OneVsRest
-    from oddsmith.models.multiclass import SoftmaxRegressor as SoftmaxRegressor
+    from oddsmith.models.one_vs_rest import OneVsRest as OneVsRest
     from oddsmith.models.path import fit_path as fit_path
     from oddsmith.models.scaler import StandardScaler as StandardScaler
+    from oddsmith.models.softmax import SoftmaxRegressor as SoftmaxRegressor
     from oddsmith.tables.fitting import fit as fit
     from oddsmith.tables.model import TableModel as TableModel
     from oddsmith.tables.model import load as load
@@ -43,9 +43,10 @@ _NAMES = {
     "inference": ("infer",),
     "models.diagnostics": ("check_separation", "evaluate_batch"),
     "models.logistic": ("LogisticRegressor",),
-    "models.multiclass": ("OneVsRest", "SoftmaxRegressor"),
+    "models.one_vs_rest": ("OneVsRest",),
     "models.path": ("fit_path",),
     "models.scaler": ("StandardScaler",),
+    "models.softmax": ("SoftmaxRegressor",),
     "tables.fitting": ("fit",),
     "tables.model": ("TableModel", "load"),
 }

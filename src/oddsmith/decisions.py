@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Floats
-from oddsmith.metrics.counts import check_costs, precision_recall_curve, sweep
+from oddsmith.metrics.counts import precision_recall_curve, require_costs, sweep
 from oddsmith.metrics.inputs import finite, probabilities
 
 __all__ = [
@@ -49,7 +49,7 @@ def cost_threshold(cost_fp: float, cost_fn: float) -> float:
     >>> cost_threshold(1, 4)
     0.2
     """
-    check_costs(cost_fp, cost_fn)
+    require_costs(cost_fp, cost_fn)
     fp, fn = float(cost_fp), float(cost_fn)
     share = fp / (fp + fn) if fp + fn < math.inf else 1 / (1 + fn / fp)
     return min(max(share, math.ulp(0)), math.nextafter(1, 0))
@@ -61,7 +61,7 @@ def expected_costs(p: ArrayLike, cost_fp: float, cost_fn: float) -> ExpectedCost
     >>> expected_costs(0.3, cost_fp=1, cost_fn=4)
     ExpectedCosts(acting=0.7, not_acting=1.2)
     """
-    check_costs(cost_fp, cost_fn)
+    require_costs(cost_fp, cost_fn)
     values = probabilities(p)
     if values.ndim == 2:
         raise ValueError("p has a column for each class; use action_costs with a cost matrix")
@@ -130,7 +130,7 @@ def cheapest_threshold(
     >>> cheapest_threshold([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.8], cost_fp=1, cost_fn=4)
     0.3
     """
-    check_costs(cost_fp, cost_fn)
+    require_costs(cost_fp, cost_fn)
     every = sweep(y, p, sample_weight)
     return _threshold(every.thresholds, int(np.argmin(cost_fp * every.fp + cost_fn * every.fn)))
 

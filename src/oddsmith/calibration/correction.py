@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import NotFittedError, listing
-from oddsmith.metrics.inputs import Rows, binary_rows, probabilities
+from oddsmith.metrics.inputs import Rows, binary_rows, probabilities, require_both_classes
 
 
 class Correction(ABC):
@@ -94,11 +94,7 @@ def both_classes(p: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) ->
     """Checked binary rows to learn a correction from."""
     values = probabilities(p)
     rows = binary_rows(y, values[:, 1] if values.shape[1:] == (2,) else values, sample_weight)
-    if rows.labels.all() or not rows.labels.any():
-        raise ValueError(
-            f"every row with weight has label {int(rows.labels[0])}; "
-            "a correction needs rows of both classes"
-        )
+    require_both_classes(rows, "a correction")
     return rows
 
 

@@ -91,10 +91,10 @@ def std_errors(rows: Rows, line: Line, slope_is_free: bool) -> list[float]:
     # error is then a sum of residuals, each times that row's leverage on it.
     leverages = [1 / curvature.sum()]
     if slope_is_free:
-        centre = curvature @ rows.scores / curvature.sum()
-        centred = rows.scores - centre
-        on_slope = centred / (curvature @ centred**2)
-        leverages = [leverages[0] - centre * on_slope, on_slope]
+        center = curvature @ rows.scores / curvature.sum()
+        centered = rows.scores - center
+        on_slope = centered / (curvature @ centered**2)
+        leverages = [leverages[0] - center * on_slope, on_slope]
     if are_counts(rows.weights):
         variances = curvature / (1 if rows.weights is None else rows.weights.max())
     else:

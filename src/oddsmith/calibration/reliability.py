@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Floats
+from oddsmith.checks import require_choice
 from oddsmith.distributions import chi_squared_tail, critical_value
 from oddsmith.metrics.inputs import (
     Rows,
@@ -103,11 +104,8 @@ def _quantiles(rows: Rows, bins: int) -> Floats:
 def _cuts(rows: Rows, bins: int, strategy: Strategy) -> Floats:
     if not isinstance(bins, Integral) or not 1 <= bins <= MOST_BINS:
         raise ValueError(f"bins is {bins!r}; it must be a whole number from 1 to {MOST_BINS:,}")
-    if strategy == "uniform":
-        return np.arange(1, bins) / bins
-    if strategy != "quantile":
-        raise ValueError(f"strategy is {strategy!r}; it must be 'quantile' or 'uniform'")
-    return _quantiles(rows, bins)[1:-1]
+    require_choice("strategy", strategy, ("quantile", "uniform"))
+    return np.arange(1, bins) / bins if strategy == "uniform" else _quantiles(rows, bins)[1:-1]
 
 
 def _groups(rows: Rows, cuts: Floats) -> _Groups:
@@ -136,9 +134,9 @@ def table_of(rows: Rows, bins: int, strategy: Strategy, level: float) -> Reliabi
     """The reliability table of rising rows."""
     lower, upper, size, events, expected, effective = _groups(rows, _cuts(rows, bins, strategy))
     observed, pull = events / size, critical_value(level) ** 2 / effective
-    centre = (observed + pull / 2) / (1 + pull)
+    center = (observed + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * (observed * (1 - observed) + pull / 4)) / (1 + pull)
-    low, high = np.clip(centre - reach, 0, observed), np.clip(centre + reach, observed, 1)
+    low, high = np.clip(center - reach, 0, observed), np.clip(center + reach, observed, 1)
     return ReliabilityTable(lower, upper, size, events, expected / size, observed, low, high)
 
 

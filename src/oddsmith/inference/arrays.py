@@ -17,7 +17,7 @@ from oddsmith.models.features import as_rows
 from oddsmith.models.fitting import Fit
 from oddsmith.models.linear import LinearModel
 from oddsmith.models.logistic import LogisticRegressor
-from oddsmith.models.multiclass import SoftmaxRegressor
+from oddsmith.models.softmax import SoftmaxRegressor
 from oddsmith.solvers.firth.objective import FirthObjective
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.problem import Derivatives

@@ -10,14 +10,7 @@ from oddsmith.errors import listing
 from oddsmith.metrics.inputs import UndefinedMetricError
 
 Average: TypeAlias = Literal["macro", "weighted", "micro"] | None
-
-
-def check_average(average: str | None) -> None:
-    if average not in ("macro", "weighted", "micro", None):
-        raise ValueError(
-            f"average is {average!r}; it must be 'macro', 'weighted', 'micro', or None for "
-            "a value for each class"
-        )
+AVERAGES = ("macro", "weighted", "micro", None)
 
 
 def averaged(

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Array
+from oddsmith.checks import require_choice
 from oddsmith.errors import listing
-from oddsmith.metrics.averaging import Average, averaged, check_average
+from oddsmith.metrics.averaging import AVERAGES, Average, averaged
 from oddsmith.metrics.counts import Confusion
 from oddsmith.metrics.inputs import UndefinedMetricError, weighted
 from oddsmith.metrics.labels import class_list, distinct_labels, positions_in
@@ -71,7 +72,7 @@ def _rate(
         (tn, fp), (fn, tp) = matrix.tolist()
         counts = Confusion(tp, fp, fn, tn)
     else:
-        check_average(average)
+        require_choice("average", average, AVERAGES)
         each = _each_class(matrix)
         if average != "micro":
             return averaged(getattr(each, name), each.tp + each.fn, average, listed, name)

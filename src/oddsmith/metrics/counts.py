@@ -76,7 +76,7 @@ class Confusion:
 
     def cost(self, cost_fp: float, cost_fn: float) -> Any:
         """The mean cost of a row."""
-        check_costs(cost_fp, cost_fn)
+        require_costs(cost_fp, cost_fn)
         total = self.total
         return cost_fp * _ratio(self.fp, total) + cost_fn * _ratio(self.fn, total)
 
@@ -100,7 +100,7 @@ class PrecisionRecallCurve(NamedTuple):
     thresholds: Floats
 
 
-def check_costs(cost_fp: float, cost_fn: float) -> None:
+def require_costs(cost_fp: float, cost_fn: float) -> None:
     for name, cost in (("cost_fp", cost_fp), ("cost_fn", cost_fn)):
         if not 0 < cost < math.inf:
             raise ValueError(f"{name} is {cost!r}; a cost must be positive and finite")

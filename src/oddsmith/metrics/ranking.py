@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddsmith.arrays import Floats
-from oddsmith.metrics.averaging import Average, averaged, check_average
+from oddsmith.checks import require_choice
+from oddsmith.metrics.averaging import AVERAGES, Average, averaged
 from oddsmith.metrics.inputs import (
     Rows,
     UndefinedMetricError,
@@ -65,7 +66,7 @@ def _one_vs_rest(
     average: Average,
     classes: ArrayLike | None,
 ) -> Any:
-    check_average(average)
+    require_choice("average", average, AVERAGES)
     if scores.ndim < 2:
         return measure(binary_rows(y, scores, sample_weight))
     if np.shape(y) == scores.shape:
@@ -134,8 +135,7 @@ def roc_auc(
     >>> roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8])
     0.875
     """
-    if multi_class not in ("ovr", "ovo"):
-        raise ValueError(f"multi_class is {multi_class!r}; it must be 'ovr' or 'ovo'")
+    require_choice("multi_class", multi_class, ("ovr", "ovo"))
     scores = finite(p, "p")
     if multi_class == "ovo" and scores.ndim == 2:
         return _one_vs_one(*class_rows(y, scores, sample_weight, classes), average)

@@ -48,8 +48,8 @@ class CrossValidation(NamedTuple):
 
 def cross_validate(
     training: Training, problem: Problem, unit: Penalty, settings: Settings
-) -> tuple[CrossValidation, Floats]:
-    """The curve, and a start for the final fit: one fold's coefficients at the chosen penalty."""
+) -> tuple[CrossValidation, float, Floats]:
+    """The curve, the chosen penalty, and one fold's coefficients there, to start the final fit."""
     grid = penalty_grid(training, problem, unit, settings.penalties, every_scale=True)
     options = fold_options(problem, settings)
     folds = make_folds(training, settings.cv, settings.seed)
@@ -82,7 +82,7 @@ def cross_validate(
     name = settings.scoring if isinstance(settings.scoring, str) else "custom"
     curve = _curve(grid, np.array([r[0] for r in results]), np.array([r[1] for r in results]), name)
     chosen = curve.best if settings.rule == "best" else curve.one_se
-    return curve, starts[int(np.argmax(grid == chosen))]
+    return curve, chosen, starts[int(np.argmax(grid == chosen))]
 
 
 def _curve(grid: Floats, scores: Floats, weights: Floats, scoring: str) -> CrossValidation:

@@ -8,7 +8,7 @@ from oddsmith.arrays import Floats
 from oddsmith.errors import SeparationError
 from oddsmith.models.arrays import array_training
 from oddsmith.models.linear import LinearModel
-from oddsmith.models.multiclass import OneVsRest
+from oddsmith.models.one_vs_rest import OneVsRest
 from oddsmith.models.settings import Settings
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.problem import Order, Problem

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -144,17 +144,9 @@ def require_finite(block: Block, names: Names = None, first_row: int = 0) -> Non
             continue
         entries = part.to_sparse().tocoo()
         first = np.flatnonzero(~np.isfinite(entries.data))[0]
-        _refuse_value(
-            first_row + span.start + entries.row[first],
-            entries.col[first],
-            entries.data[first],
-            names,
+        row, column = first_row + span.start + entries.row[first], entries.col[first]
+        value, name = entries.data[first], "" if names is None else f" ({names[column]!r})"
+        raise ValueError(
+            f"X has {'NaN' if np.isnan(value) else value} at row {row}, column {column}{name}; "
+            "every value must be finite, so drop the row or fill the value in"
         )
-
-
-def _refuse_value(row: int, column: int, value: float, names: Names) -> NoReturn:
-    name = "" if names is None else f" ({names[column]!r})"
-    raise ValueError(
-        f"X has {'NaN' if np.isnan(value) else value} at row {row}, column {column}{name}; "
-        "every value must be finite, so drop the row or fill the value in"
-    )

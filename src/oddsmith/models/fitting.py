@@ -57,8 +57,7 @@ def fit_training(training: Training, settings: Settings, start: Floats | None = 
         if strength == "cv":
             from oddsmith.models.cross_validation import cross_validate
 
-            cv, start = cross_validate(training, problem, unit, settings)
-            strength = cv.best if settings.rule == "best" else cv.one_se
+            cv, strength, start = cross_validate(training, problem, unit, settings)
         if isinstance(strength, str):
             solution = _firth(problem, unit, settings)
         else:

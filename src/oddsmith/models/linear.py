@@ -1,7 +1,7 @@
 """What the binary and softmax estimators share: their fitted state and their scores."""
 
 from collections.abc import Callable
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,19 +10,16 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.checks import require_each
 from oddsmith.errors import DataWarning, NotFittedError, listing, warn
-from oddsmith.matrices import Block
 from oddsmith.models import targets
-from oddsmith.models.features import as_rows, require_finite
+from oddsmith.models.epoch import fit_epoch
+from oddsmith.models.features import as_rows
 from oddsmith.models.fitting import fit_training, split_intercept
+from oddsmith.models.outputs import linear_outputs
 from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Convergence
 from oddsmith.solvers.stochastic import Stochastic
 from oddsmith.sources.cluster import is_dask
-from oddsmith.sources.source import row_spans
-from oddsmith.threads import serial_blas, thread_map
 
 if TYPE_CHECKING:
     from oddsmith.models.cross_validation import CrossValidation
@@ -107,46 +104,13 @@ class LinearModel(Configured):
 
     def _partial_fit(self, training: Training, offset: Any) -> Self:
         """One epoch over these rows, carrying on from the present coefficients."""
-        self.check()
-        if training.source.whole is None:
-            raise ValueError("partial_fit needs its rows in memory; give a Dask array to fit")
-        source = training.class_weighted(self.class_weight)
-        unit = self.unit_penalty(source.n_columns, training.names)
-        if (
-            self.solver not in ("sgd", "adam")
-            or isinstance(self.penalty, str)
-            or not unit.is_smooth
-        ):
-            raise ValueError(
-                "partial_fit needs solver='sgd' or solver='adam', a number for penalty, and "
-                "neither l1_ratio nor bounds"
-            )
-        if not source.n_rows:
-            raise ValueError("every row has weight zero; a step needs some weight")
-        if self.class_weight == "balanced":
-            raise ValueError(
-                "partial_fit cannot balance classes from one batch; give class_weight as a mapping"
-            )
-        state = deepcopy(self._stochastic)
-        if state is None or state.name != self.solver:
-            state = Stochastic(self.solver, self.learning_rate, self.batch_size, self.seed)
-        state.rate, state.batch_size = self.learning_rate, self.batch_size
-        family = training.family
-        problem = Problem(
-            state.rescaled(source),
-            family,
-            training.intercept,
-            np.zeros(source.n_columns),
-            np.ones(family.n_classes),
-        )
-        start, earlier = np.zeros(problem.shape), None
+        width, earlier = training.source.n_columns, None
+        start = np.zeros((*training.family.shape, width))
         if "coef_" in self.__dict__:
-            self._require_width(source.n_columns - training.intercept)
+            self._require_width(width - training.intercept)
             start[..., 0], start[..., training.intercept :] = self.intercept_, self.coef_
             earlier = self.convergence_
-        with serial_blas, np.errstate(all="ignore"):
-            solution = state.run(Objective(problem, unit.scaled(self.penalty)), start, 0.0, 1)
-        training.require_optimum(solution)
+        solution, state = fit_epoch(training, self, start, self._stochastic)
         record = solution.convergence if earlier is None else earlier.then(solution.convergence)
         self._keep(training, solution.coefficients, record, offset)
         self.penalty_, self._stochastic = self.penalty, state
@@ -182,34 +146,3 @@ class LinearModel(Configured):
             return linear_outputs(as_rows(rows)[0], intercept, coef, link, shift, names, first_row)
 
         return lazily(outputs, X, offset, coef.shape[:-1])
-
-
-def linear_outputs(
-    block: Block,
-    intercept: Any,
-    coef: Floats,
-    link: Callable[[Floats], Any] | None = None,
-    offset: Floats | None = None,
-    names: list[str] | None = None,
-    first_row: int = 0,
-) -> Any:
-    """`link` of the scores, with rows first. A score that is not finite is an error."""
-    intercept = np.asarray(intercept)[..., None]
-
-    def outputs(span: slice) -> Any:
-        part = block if span.stop - span.start == block.shape[0] else block.rows(span)
-        scores = part.matmul(coef)
-        scores += intercept if offset is None else intercept + offset[..., span]
-        if not np.isfinite(scores).all():
-            _refuse_scores(part, scores, names, first_row + span.start)
-        return (scores if link is None else link(scores)).T
-
-    spans = row_spans(block, 1 << 20)
-    with np.errstate(all="ignore"):
-        return outputs(spans[0]) if len(spans) == 1 else np.concatenate(thread_map(outputs, spans))
-
-
-def _refuse_scores(part: Block, scores: Floats, names: list[str] | None, first_row: int) -> None:
-    require_finite(part, names, first_row)
-    row = first_row + int(np.argmin(np.isfinite(np.atleast_2d(scores)).all(axis=0)))
-    raise OverflowError(f"the score of row {row} overflows; check the units of its values")

@@ -18,8 +18,8 @@ from oddsmith.checks import require_choice, require_each, require_number
 from oddsmith.functions import sigmoid, softmax, softplus
 from oddsmith.models import targets
 from oddsmith.models.features import as_block, plain_frame
-from oddsmith.models.linear import linear_outputs
-from oddsmith.models.multiclass import normalized_sigmoid
+from oddsmith.models.one_vs_rest import normalized_sigmoid
+from oddsmith.models.outputs import linear_outputs
 from oddsmith.models.settings import Settings
 from oddsmith.sklearn.fitting import Rows
 
