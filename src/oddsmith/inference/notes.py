@@ -24,7 +24,7 @@ def obstacle(fit: Fit, terms: Sequence[str], bounds: tuple[Floats, Floats] | Non
             'errors, intervals and p-values would mislead; use penalty=0 or "firth" for them.'
         )
     if bounds is not None and (held := (fit.coefficients == np.array(bounds)[:, None])).any():
-        columns = np.flatnonzero(held.any(axis=(0, 1)))
+        columns = np.flatnonzero(held.any(axis=(0, 1))).tolist()
         return (
             f"A bound holds {listing([terms[column] for column in columns])}, where the "
             "usual theory fails, so there are no standard errors, intervals or p-values; "

@@ -43,7 +43,7 @@ def _own(labels: Array) -> tuple[Array, Array]:
 
 def _loss_from_probability(labels: Array, p: Floats) -> Floats:
     if p.ndim == 2:
-        return np.negative(np.log(p[_own(labels)]))
+        return np.asarray(-np.log(p[_own(labels)]))
     # Each row makes one of the two terms exactly 0, which costs less than a branch.
     others = (~labels).astype(np.float64)
     losses: Floats = -np.log(np.maximum(p, others)) - np.log1p(-others * p)
