@@ -155,7 +155,7 @@ def test_what_cannot_work_is_refused():
     for settings in ({"solver": "adam"}, {"penalty": "cv", "cv": Y}):
         with pytest.raises(ValueError, match="needs the rows in memory"):
             od.LogisticRegressor(**settings).fit(spread(X), Y)
-    with pytest.raises(ValueError, match="partial_fit needs its rows in memory"):
+    with pytest.raises(ValueError, match="partial_fit needs the rows in memory"):
         od.LogisticRegressor(solver="sgd").partial_fit(spread(X), Y)
     with pytest.raises(ValueError, match="scheduler serves files and Dask frames"):
         od.fit(ROWS, FORMULA, scheduler=object())

@@ -25,9 +25,7 @@ Size = str | float | None
 _PROCESS_BYTES = 200e6
 """The interpreter, the libraries and the pilot sample."""
 
-_BATCH_BYTES = (1 << 14, 1 << 24, 1 << 26)
-"""Below the middle size, a slice of Parquet spends most of its time on pages that it skips."""
-
+_BATCH_BYTES = (1 << 14, 1 << 25)
 _LEAST_ROOM = 1 << 20
 _GZIP_RATIO = 10
 _MOST_GROWTH = 1000
@@ -61,9 +59,8 @@ class Budget:
     @property
     def batch_bytes(self) -> int:
         """The size of a batch's values. Each reader holds several copies of them."""
-        least, ample, most = _BATCH_BYTES
-        wanted = min(max(self.usable / 100, ample), most)
-        return int(max(min(self.usable / (12 * READERS), wanted), least))
+        least, most = _BATCH_BYTES
+        return int(min(max(self.usable / (12 * READERS), least), most))
 
     def holds(self, data: Any, options: ReadOptions) -> bool:
         """Whether to read the data whole. A pipe is read whole unless the caller set a limit."""
