@@ -100,6 +100,12 @@ def test_output_formats(name):
     assert_allclose(found["probability"], od.load("model.json").predict_proba(ROWS))
 
 
+def test_outputs_may_start_with_a_tilde(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run("export", "model.json", "--sql", "loans", "--out=~/score.sql")
+    assert (tmp_path / "score.sql").read_text().startswith("SELECT")
+
+
 def test_export():
     query = run("export", "model.json", "--sql", "loans", "--threshold", 0.3).stdout
     found = duckdb.connect().register("loans", ROWS).sql(query).df()

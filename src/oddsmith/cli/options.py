@@ -60,7 +60,7 @@ def reading(
 
 def check_outputs(outputs: Iterable[str | None], data: str | None, *others: str) -> None:
     """Before the work starts, refuse outputs that are inputs, the same file, or in no folder."""
-    from oddsmith.tables.outputs import refuse_overwriting
+    from oddsmith.files import refuse_overwriting
     from oddsmith.tables.reading import matching_files
 
     inputs = [*others, *([] if data is None else matching_files(data))]

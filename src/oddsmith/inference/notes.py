@@ -59,10 +59,13 @@ def methods(
     )
 
 
+def not_estimable(terms: Sequence[str]) -> str:
+    return f"Not estimable (constant, or determined by earlier terms): {listing(terms)}."
+
+
 def caveats(fit: Fit, terms: Sequence[str]) -> list[str]:
-    notes = []
-    if redundant := listing([terms[column] for column in fit.solution.redundant]):
-        notes.append(f"Not estimable (constant, or determined by earlier terms): {redundant}.")
+    redundant = [terms[column] for column in fit.solution.redundant]
+    notes = [not_estimable(redundant)] if redundant else []
     if not fit.solution.convergence.converged:
         notes.append("The fit did not converge, so every figure is approximate.")
     return notes

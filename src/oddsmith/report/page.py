@@ -1,14 +1,13 @@
 """From a subject to the finished file."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oddsmith import __version__, progress
 from oddsmith.calibration import assess, reliability_table
-from oddsmith.files import replacing
+from oddsmith.files import refuse_overwriting, replacing
 from oddsmith.plots.style import shorten
 from oddsmith.report import account, tables, words
 from oddsmith.report.concerns import concerns
@@ -17,7 +16,6 @@ from oddsmith.report.figures import figures
 from oddsmith.report.slider import slider_data
 from oddsmith.report.subject import Subject
 from oddsmith.tables.design import Unseen
-from oddsmith.tables.outputs import refuse_overwriting
 from oddsmith.tables.reading import matching_files
 from oddsmith.tables.record import render
 
@@ -43,7 +41,7 @@ def write_report(
         lstrip_blocks=True,
     )
     environment.filters.update(decimal=words.decimal, percent=words.percent)
-    with replacing(Path(path).expanduser()) as draft, progress.watching("Writing the report"):
+    with replacing(path) as draft, progress.watching("Writing the report"):
         heading = shorten(title or f"A model of {subject.event}", 200)
         contents = _contents(subject.judged(new, unseen, reading))
         page = environment.get_template("report.html").render(contents, title=heading)

@@ -7,7 +7,8 @@ from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
-from oddsmith.errors import DataWarning, listing, warn
+from oddsmith.errors import DataWarning, warn
+from oddsmith.inference.notes import not_estimable
 from oddsmith.models.settings import Settings
 from oddsmith.sources.cluster import connect, default_client, is_dask
 from oddsmith.tables.budget import Budget, Size
@@ -129,10 +130,7 @@ def fit(
     fitted = _run(recipe, data, options, Budget.of(memory), scheduler)
     notes = [*fitted.design.notes, fitted.reason]
     if fitted.fit.redundant:
-        notes.append(
-            "Not estimable (constant, or determined by earlier terms): "
-            f"{listing(fitted.fit.redundant)}."
-        )
+        notes.append(not_estimable(fitted.fit.redundant))
     for note in filter(None, notes):
         warn(note, DataWarning)
     return TableModel(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Integers
+from oddsmith.checks import refuse_outside_memory
 from oddsmith.tables.design import Design
 from oddsmith.tables.reading import Table
 from oddsmith.tables.storage import Prepared, TrainingRows, group_codes, used_rows
@@ -23,7 +24,7 @@ def table_folds(rows: TrainingRows, prepared: Prepared, design: Design, cv: Any,
     column = cv if isinstance(cv, str) else design.roles.cluster if is_count else None
     if column is None:
         return cv
-    table, used = in_memory(rows, f"Folds that follow column {column!r}"), used_rows(prepared)
+    table, used = in_memory(rows, f"making folds from column {column!r}"), used_rows(prepared)
     groups = group_codes(table, used, column)
     found = int(groups.max()) + 1
     count = min(cv, found) if is_count else found if found <= _MOST_NAMED_FOLDS else FOLDS
@@ -40,8 +41,5 @@ def table_folds(rows: TrainingRows, prepared: Prepared, design: Design, cv: Any,
 def in_memory(rows: TrainingRows, subject: str) -> Table:
     """The whole table, for work that cannot do without it."""
     if rows.whole is None:
-        raise ValueError(
-            f"{subject} need the rows in memory, and these are streamed or on a cluster; "
-            "use held-out rows, or fit a sample that is small enough"
-        )
+        refuse_outside_memory(subject, "use held-out rows, or fit a sample that is small enough")
     return rows.whole

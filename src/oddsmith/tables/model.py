@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from oddsmith import progress
+from oddsmith.files import refuse_overwriting
 from oddsmith.inference import Columns, Estimates, Statistics, Summary, to_frame
 from oddsmith.tables import effects, predicting
 from oddsmith.tables.design import Unseen
-from oddsmith.tables.outputs import refuse_overwriting
 from oddsmith.tables.reading import ReadOptions, read_table
 from oddsmith.tables.recipe import Fitted
 from oddsmith.tables.record import Facts, Record, clusters, make_record, render

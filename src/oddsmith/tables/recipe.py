@@ -144,6 +144,10 @@ class Fitted:
     def inference(self) -> Inference:
         return Inference(self.training, self.fit, self.settings)
 
+    @property
+    def n_levels(self) -> int:
+        return sum(len(category.levels) for category in self.design.categories.values())
+
     def refit(self, table: Table) -> "Fitted":
         """The whole recipe again on some of the table's rows, which may repeat."""
         recipe, cv = self.recipe, self.recipe.settings.cv

@@ -123,7 +123,7 @@ def _design_notes(fitted: Fitted) -> list[str]:
         notes.append(f"Empty cells took the mean or the commonest level, and a flag: {counts}.")
     if design.roles.offset:
         notes.append(f"An offset from {listing(design.roles.offset_columns)} adds to every score.")
-    if fitted.fit.penalty not in (0, "firth") and fitted.recipe.standardize:
+    if fitted.fit.is_shrunk and fitted.recipe.standardize:
         notes.append("The penalty is on standardised numbers; estimates are in original units.")
     references = {
         part.name: f"{part.name} = {design.categories[part.name].levels[0]}"

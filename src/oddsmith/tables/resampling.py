@@ -20,7 +20,7 @@ def scorer_of(fitted: Fitted) -> Scorer:
 
 def splits(fitted: Fitted, cv: Any, seed: int) -> tuple[int, Iterator[tuple[Integers, Integers]]]:
     """The number of folds, and the rows that train and test in each: stratified, or by clusters."""
-    in_memory(fitted.rows, "Resamples")
+    in_memory(fitted.rows, "resampling")
     batch, used = fitted.training.source.whole, used_rows(fitted.prepared)
     assert batch is not None
     cv = table_folds(fitted.rows, fitted.prepared, fitted.design, cv, seed)
@@ -33,7 +33,7 @@ def cross_fitted(fitted: Fitted, cv: Any, seed: int) -> Iterator[Scored]:
 
     A level that those folds lack scores as their commonest.
     """
-    table, (count, folds) = in_memory(fitted.rows, "Resamples"), splits(fitted, cv, seed)
+    table, (count, folds) = in_memory(fitted.rows, "resampling"), splits(fitted, cv, seed)
     for number, (train, test) in enumerate(folds):
         progress.note("resample", "resample {} of {}", number + 1, count)
         try:

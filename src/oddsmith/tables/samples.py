@@ -55,7 +55,7 @@ class Sampler:
         self, fitted: Fitted, encoded: Encoded, scores: Floats, group: str | None, seed: int
     ) -> None:
         self._fitted, self._encoded, self._group, self._seed = fitted, encoded, group, seed
-        self._table = in_memory(fitted.rows, "Resamples")
+        self._table = in_memory(fitted.rows, "resampling")
         self._random = np.random.default_rng(seed)
         self._counts = None if group else _counts(encoded, scores)
 

@@ -57,7 +57,7 @@ def save(path: str | os.PathLike[str], scorer: Scorer, facts: Facts, record: Rec
     }
     # One line for each field keeps the file readable, and lets the fast encoder write it.
     lines = [f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in data.items()]
-    with replacing(Path(path).expanduser()) as draft:
+    with replacing(path) as draft:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
 

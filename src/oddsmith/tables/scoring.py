@@ -68,6 +68,11 @@ class Scorer:
         """The intercepts and the other coefficients."""
         return split_intercept(self.coefficients, self.design.intercept)
 
+    @cached_property
+    def deployed_shares(self) -> Floats | None:
+        """The mix of classes that `base_rate` moves to, if there is one."""
+        return None if self.base_rate is None else self.base_rate.transform(self.shares[None])[0]
+
     def score(self, table: Table, unseen: Unseen = "empty", labelled: bool = False) -> Scored:
         """Score every row. If `labelled`, a row needs its target too, and any weight."""
         design = _for_outcomes(self.design, table) if labelled else self.design

@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsmith import progress
 from oddsmith.arrays import Integers
+from oddsmith.checks import refuse_outside_memory
 from oddsmith.errors import DataWarning
 from oddsmith.tables.calibrating import with_base_rate
 from oddsmith.tables.evaluation import TRAINING, Evaluation, judged
@@ -21,7 +22,7 @@ from oddsmith.tables.resampling import scorer_of
 from oddsmith.tables.scoring import Scorer
 from oddsmith.tables.stored import StoredRows
 from oddsmith.tables.tallies import Tally
-from oddsmith.tables.validation import Validation
+from oddsmith.tables.validation import REDONE, Validation
 
 
 def validate_stored(fitted: Fitted, scorer: Scorer, method: str, cv: Any, seed: int) -> Validation:
@@ -29,9 +30,7 @@ def validate_stored(fitted: Fitted, scorer: Scorer, method: str, cv: Any, seed: 
     count = _fold_count(scorer, method, cv)
     rows, group, summary = fitted.rows, fitted.design.roles.cluster, fitted.summary
     assert isinstance(rows, StoredRows)
-    shares = (
-        None if scorer.base_rate is None else scorer.base_rate.transform(scorer.shares[None])[0]
-    )
+    shares = scorer.deployed_shares
 
     def tally(model: Scorer, some: StoredRows) -> Tally:
         return some.tables.map_reduce(
@@ -53,13 +52,13 @@ def validate_stored(fitted: Fitted, scorer: Scorer, method: str, cv: Any, seed: 
                 for held in (False, True)
             )
             again = fitted.recipe.run(train, fitted.plan, fitted.design.outcome)
-            refits.append((again.reason is not None, _n_levels(again) < _n_levels(fitted)))
+            refits.append((again.reason is not None, again.n_levels < fitted.n_levels))
             tallies.append(tally(with_base_rate(scorer_of(again), shares), test))
         basis = "cross-validation" if method == "cv" else "held-out rows"
         found = judge(reduce(Tally.merge, tallies), basis)
         training = judge(tally(scorer, rows), TRAINING).metrics
     how = f"{count}-fold cross-validation" if method == "cv" else f"one fold of {count}, held out"
-    notes = ["Encoding, scaling and the choice of penalty were done again in each resample."]
+    notes = [REDONE]
     notes += [f"Rows with the same {group!r} stayed together."] * bool(group)
     header = [found.header[0], f"Validation: {how} of {summary.rows_used:,} rows"]
     separated, lacking_level = map(sum, zip(*refits, strict=True))
@@ -81,10 +80,7 @@ def _fold_count(scorer: Scorer, method: str, cv: Any) -> int:
         "validating a calibrated model": scorer.correction is not None,
     }
     for subject in filter(refused.get, refused):
-        raise ValueError(
-            f"{subject} needs the rows in memory, and these are streamed or on a cluster; "
-            "evaluate held-out rows instead"
-        )
+        refuse_outside_memory(subject, "evaluate held-out rows instead")
     if cv is not None and cv < 2:
         raise ValueError(f"cv is {cv}; it must be 2 or more")
     return FOLDS if cv is None else int(cv)
@@ -100,7 +96,3 @@ def _fold_rows(
         hashes = np.append(column.texts.hash(seed).to_numpy(), np.uint64(0))[column.codes]
     # The high bits of a hash are the better mixed.
     return np.flatnonzero(((hashes >> 32) % count == fold) == held)
-
-
-def _n_levels(fitted: Fitted) -> int:
-    return sum(len(category.levels) for category in fitted.design.categories.values())

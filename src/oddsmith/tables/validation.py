@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from oddsmith import progress
-from oddsmith.arrays import Floats
 from oddsmith.checks import require_choice
 from oddsmith.errors import ConvergenceWarning, DataWarning, SeparationError, warn
 from oddsmith.tables.calibrating import calibrated, with_base_rate
@@ -25,6 +24,8 @@ from oddsmith.tables.recipe import Fitted
 from oddsmith.tables.resampling import cross_fitted, scorer_of
 from oddsmith.tables.samples import Sample, Sampler, WholeCopies
 from oddsmith.tables.scoring import Scorer
+
+REDONE = "Encoding, scaling and the choice of penalty were done again in each resample."
 
 _LARGE_ROWS = 100_000
 _ENOUGH_OF_A_CLASS = 5_000
@@ -84,9 +85,7 @@ class _Refits:
         self._fitted, self._scorer, self._seed = fitted, scorer, seed
         self.counts: Counter[str] = Counter()
         self._first_failure = ""
-        self._shares: Floats | None = None
-        if scorer.base_rate is not None:
-            self._shares = scorer.base_rate.transform(scorer.shares[None])[0]
+        self._shares = scorer.deployed_shares
 
     def predictions(self, model: Scorer, table: Table) -> Predictions:
         return self.weighed(Predictions.of(model, model.score(table, "commonest", labelled=True)))
@@ -133,12 +132,8 @@ class _Refits:
         if correction is not None:
             unseen = cross_fitted(replace(again, recipe=fitted.recipe), folds, self._seed)
             model = calibrated(model, correction.kind, unseen)
-        levels = [
-            sum(len(found.levels) for found in fit.design.categories.values())
-            for fit in (again, fitted)
-        ]
         self.counts["separated"] += again.reason is not None
-        self.counts["lacking_level"] += levels[0] < levels[1]
+        self.counts["lacking_level"] += again.n_levels < fitted.n_levels
         self.counts["unconverged"] += not again.fit.solution.convergence.converged
         return with_base_rate(model, self._shares)
 
@@ -202,8 +197,7 @@ def validate(
             found, out_of_bag = _bootstrap(scorer, apparent, table, refits, samples)
         else:
             found = _cross_validation(scorer, apparent, refits, *sampler.folds(cv), method)
-    redone = "Encoding, scaling and the choice of penalty were done again in each resample."
-    notes = [*found.notes, redone, *filter(None, [sampler.note]), *refits.notes()]
+    notes = [*found.notes, REDONE, *filter(None, [sampler.note]), *refits.notes()]
     counts = {n: refits.counts[n] for n in ("resamples", "separated", "lacking_level", "failed")}
     if counts["failed"]:
         warn(notes[-1], DataWarning)

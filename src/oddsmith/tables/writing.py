@@ -11,9 +11,10 @@ import polars as pl
 
 from oddsmith.errors import listing
 from oddsmith.files import replacing
-from oddsmith.tables.design import Problem, Unseen
+from oddsmith.tables.design import Unseen
+from oddsmith.tables.predicting import Account
 from oddsmith.tables.reading import Table
-from oddsmith.tables.scoring import Scorer, account, merged
+from oddsmith.tables.scoring import Scorer, account
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _UNWRITTEN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".feather", ".arrow")
@@ -33,9 +34,7 @@ class ScoredTables:
         labels = classes if scorer.design.outcome.category.levels else ("0", "1")
         are_numbers = type(scorer.classes[0]) in (int, float)
         self._labels = pl.Series([*(scorer.classes if are_numbers else map(inert, labels)), None])
-        self._problems: list[Problem] = []
-        self._notes: list[str] = []
-        self._unscored = self._total = 0
+        self._account = Account([], [], 0, 0)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         scorer = self._scorer
@@ -48,16 +47,15 @@ class ScoredTables:
             scored = scorer.score(table, self._unseen)
             probabilities = scorer.probabilities(scored.scores)
             decisions = scorer.decisions(probabilities)
-            self._problems, self._notes = merged(self._problems + scored.problems), table.notes
-            self._unscored += int(np.count_nonzero(decisions < 0))
-            self._total += len(table)
+            self._account = self._account.merge(Account.of(table, scored))
             added = [pl.Series(part, nan_to_null=True) for part in np.atleast_2d(probabilities.T)]
             added.append(self._labels.gather(decisions))
             yield table.cells.hstack(list(map(pl.Series.alias, added, self._names)))
 
     def account(self) -> list[str]:
         """Sentences on the tables so far."""
-        return [*self._notes, *account(self._problems, self._unscored, self._total)]
+        problems, notes, unscored, total = self._account
+        return [*notes, *account(problems, unscored, total)]
 
 
 def inert(text: str) -> str:
@@ -74,7 +72,7 @@ def write_tables(frames: Iterable[pl.DataFrame], path: str | None) -> None:
     if name.endswith(_UNWRITTEN):
         raise ValueError(f"cannot write {path}; name a .csv, .tsv, .csv.gz or .parquet file")
     separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
-    with replacing(Path(path).expanduser()) as draft:
+    with replacing(path) as draft:
         if name.endswith((".parquet", ".pq")):
             _write_parquet(frames, draft)
             return
