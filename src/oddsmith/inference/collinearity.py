@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.arrays import Floats
 from oddsmith.inference.estimates import Estimates, row_lengths
 from oddsmith.inference.frames import Columns
+from oddsmith.solvers.factor import log_volume, triangle
 
 
 def variance_inflation(
@@ -21,11 +21,14 @@ def variance_inflation(
     slopes = slopes[np.isfinite(estimates.values[slopes])]
     loadings = estimates.loadings[slopes]
     # The estimates' correlation matrix is `lower @ lower.T`, and its inverse `upper @ upper.T`.
-    lower = np.linalg.qr((loadings / row_lengths(loadings)[:, None]).T, mode="r").T
+    lower = triangle((loadings / row_lengths(loadings)[:, None]).T).T
     upper = np.linalg.inv(lower.T)
     groups = [slopes.searchsorted(table[:, columns].ravel()) for _, columns in terms]
     degrees = np.array([len(rows) for rows in groups], dtype=np.int64)
-    logs = np.array([_log_volume(lower[rows]) + _log_volume(upper[rows]) for rows in groups])
+    logs = np.array(
+        [sum(log_volume(triangle(part[rows].T)) for part in (lower, upper)) for rows in groups],
+        dtype=np.float64,
+    )
     logs[degrees == 0] = np.nan
     return {
         "term": [term for term, _ in terms],
@@ -33,7 +36,3 @@ def variance_inflation(
         "vif": np.exp(2 * logs),
         "adjusted": np.exp(logs / degrees),
     }
-
-
-def _log_volume(rows: Floats) -> float:
-    return float(np.log(np.abs(np.linalg.qr(rows.T, mode="r").diagonal())).sum())

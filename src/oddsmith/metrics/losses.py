@@ -43,7 +43,7 @@ def _own(labels: Array) -> tuple[Array, Array]:
 
 def _loss_from_probability(labels: Array, p: Floats) -> Floats:
     if p.ndim == 2:
-        return np.asarray(-np.log(p[_own(labels)]))
+        return np.negative(np.log(p[_own(labels)]))
     # Each row makes one of the two terms exactly 0, which costs less than a branch.
     others = (~labels).astype(np.float64)
     losses: Floats = -np.log(np.maximum(p, others)) - np.log1p(-others * p)
@@ -63,7 +63,7 @@ def _loss_from_score(labels: Array, scores: Floats) -> Floats:
 
 def _squared_error(labels: Array, p: Floats) -> Floats:
     if p.ndim == 1:
-        return np.square(p - labels)
+        return np.asarray(np.square(p - labels))
     errors = p.copy()
     errors[_own(labels)] -= 1
     squares: Floats = np.einsum("ij,ij->i", errors, errors)

@@ -49,7 +49,12 @@ def cholesky(matrix: Floats, condition_limit: float = 1e10) -> Solve | None:
 
 def triangle(*pieces: Floats) -> Floats:
     """The R of a QR factorisation of the rows of all the pieces."""
-    return np.linalg.qr(np.concatenate(pieces), mode="r")
+    return np.asarray(np.linalg.qr(np.concatenate(pieces), mode="r"))
+
+
+def log_volume(root: Floats) -> float:
+    """The logarithm of a triangle's determinant, which is half that of `root.T @ root`."""
+    return float(np.log(np.abs(root.diagonal())).sum())
 
 
 def unit_columns(matrix: Floats) -> tuple[Floats, Floats]:

@@ -88,5 +88,4 @@ class PrincipalAxes:
             return gram / len(curvatures)
         sums = np.cumsum(curvatures)
         drawn = self._coordinates[sums.searchsorted((np.arange(draws) + 0.5) / draws * sums[-1])]
-        gram = drawn.T.dot(drawn) * (sums[-1] / len(sums) / draws)
-        return gram
+        return np.asarray(drawn.T.dot(drawn) * (sums[-1] / len(sums) / draws))

@@ -8,6 +8,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.families import Family
 from oddsmith.matrices import Block
+from oddsmith.solvers.factor import log_volume
 from oddsmith.solvers.information import (
     information_root,
     live_rows,
@@ -58,11 +59,11 @@ class FirthObjective(Objective):
             problem = Problem(source, problem.family, False, zeros, problem.class_totals)
         if not np.isfinite(hessian := problem.hessian(zeros)).all():
             return np.nan
-        return _half_log_det(information_root(unpenalized(problem, self.redundant), zeros, hessian))
+        return log_volume(information_root(unpenalized(problem, self.redundant), zeros, hessian))
 
     def penalty_at(self, root: Floats) -> float:
         """The penalty where the mean information has this root."""
-        return self.share * (self.ceiling - _half_log_det(root))
+        return self.share * (self.ceiling - log_volume(root))
 
     def evaluate(self, coefficients: Floats, order: Order = Order.GRADIENT) -> Point:
         """Two passes: one for the information, and one for the leverages."""
@@ -135,7 +136,3 @@ def _unsaturated(matrix: Block, scores: Floats) -> tuple[Block, Any]:
     """The rows that can add to the information, if those are few, and their index."""
     live = live_rows(scores)
     return matrix if isinstance(live, slice) else matrix.rows(live), live
-
-
-def _half_log_det(root: Floats) -> float:
-    return float(np.log(np.abs(root.diagonal())).sum())
