@@ -189,6 +189,12 @@ def test_a_distant_cell_is_refused_only_if_it_has_a_value(tmp_path, value):
             read_table(path)
 
 
+def test_valid_utf8_is_never_read_as_a_code_page(saved):
+    rows = "".join(f"{n / 7},<b>{{{n}}}</b>\n" for n in range(400))
+    table = read_table(saved(f"x,note\x1b[31m\n{rows}"))
+    assert not table.notes
+
+
 @pytest.mark.parametrize("last", ["average,3,4", "Mary Ann,,", "A17,,", "NA,,"])
 def test_an_odd_last_row_is_still_a_row(saved, last):
     assert len(read_table(saved(f"a,b,c\ngood,1,2\nbad,2,3\n{last}\n"))) == 3

@@ -80,7 +80,9 @@ def _encoding(stream: IO[bytes], origin: Origin, size: int | None) -> str:
     stream.seek(0)
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     best = matches.best()
-    encoding = "utf_8" if best is None else best.encoding
+    # Odd symbols lower a reading's rank, but bytes are not valid UTF-8 by chance.
+    is_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)
+    encoding = "utf_8" if best is None or is_utf8 else best.encoding
     if not encoding.startswith("utf"):
         origin.note(
             f"{origin.name} was read as {encoding}; if letters look wrong, give its code page, "
