@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from oddsmith import functions
 from oddsmith.arrays import Array, Floats, Integers
+from oddsmith.checks import vector
 from oddsmith.metrics.inputs import probabilities
 from oddsmith.metrics.labels import class_list, distinct_labels, positions_in
 from oddsmith.plots.features import Features, is_table_model, predictor
@@ -132,8 +133,7 @@ def _groups(model: Any, y: ArrayLike | None, count: int) -> list[tuple[str | Non
     if y is None:
         return [(None, GREY, np.arange(count))]
     found, codes = distinct_labels(y, "y", None)
-    if len(codes) != count:
-        raise ValueError(f"X has {count:,} rows but y has {len(codes):,}; they must match")
+    vector(codes, "y", count)
     known = getattr(model, "classes_", [0, 1] if set(found) <= {0, 1} else None)
     classes = class_list(found, model.classes if is_table_model(model) else known)
     codes = positions_in(classes, found, codes, "y")

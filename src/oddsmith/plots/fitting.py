@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from oddsmith.arrays import Floats
+from oddsmith.checks import require_choice
 from oddsmith.plots.features import is_table_model
 from oddsmith.plots.style import (
     BLUE,
@@ -122,8 +123,7 @@ def convergence(
 
     Pass several models to compare their solvers. A model's `convergence_` will do as well.
     """
-    if against not in ("iteration", "seconds"):
-        raise ValueError(f"against is {against!r}; it must be 'iteration' or 'seconds'")
+    require_choice("against", against, ("iteration", "seconds"))
     runs = [m.convergence if is_table_model(m) else getattr(m, "convergence_", m) for m in models]
     if not runs or not all(hasattr(run, "history") for run in runs):
         raise ValueError("pass models that have been fitted, since only they have a history")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from oddsmith.tables.design import Outcome
-from oddsmith.tables.reading import number_text
+from oddsmith.tables.design.plan import level_text
 
 
 def class_values(outcome: Outcome) -> list[Any]:
@@ -25,7 +25,7 @@ def class_position(outcome: Outcome, label: object) -> int:
     values = class_values(outcome)
     if label in values:
         return values.index(label)
-    text = number_text(label) if isinstance(label, float) else str(label).strip()
+    text = level_text(label)
     if not outcome.category.levels:
         if text not in ("0", "1"):
             raise ValueError(f"with trials, the classes are 0 and 1, not {label!r}")

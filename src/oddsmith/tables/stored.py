@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from oddsmith.arrays import Integers
+from oddsmith.arrays import Integers, spans
 from oddsmith.matrices import WithIntercept
 from oddsmith.sources import Batch, Source
 from oddsmith.sources.store import Store, block_entries
@@ -90,9 +90,8 @@ def _parsed(plan: Plan, table: Table) -> Table:
 def _pieces(design: Design, step: int, table: Table) -> Iterator[Encoded]:
     """The usable rows, `step` at a time, so that no more of the design is ever written out."""
     whole = encode(design, table, labelled=True)
-    for start in range(0, len(whole.rows), step):
-        span = slice(start, start + step)
-        found = {name: getattr(whole, name) for name in ("labels", "weights", "trials", "clusters")}
+    for span in spans(len(whole.rows), step):
+        found = {name: getattr(whole, name) for name in ("labels", "weights", "trials")}
         vectors = {name: values[span] for name, values in found.items() if values is not None}
         yield replace(whole, rows=whole.rows[span], inputs=whole.inputs.take(span), **vectors)
 

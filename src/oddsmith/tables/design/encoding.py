@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
-import polars as pl
 
 from oddsmith.arrays import Booleans, Floats, Integers
+from oddsmith.checks import require_choice
 from oddsmith.errors import listing
 from oddsmith.matrices import Block
 from oddsmith.tables.design.frozen import Design, Value
@@ -76,8 +76,6 @@ class Encoded:
         Each `Problem`, with the positions in the table of the rows that have it.
     labels : array or None
         Positions in `design.outcome.classes`, or counts of successes with `trials`.
-    clusters : polars.Series or None
-        The text of each row's cluster.
     """
 
     design: Design
@@ -87,7 +85,6 @@ class Encoded:
     labels: Integers | Floats | None = None
     weights: Floats | None = None
     trials: Floats | None = None
-    clusters: pl.Series | None = None
 
     @cached_property
     def block(self) -> Block:
@@ -128,8 +125,7 @@ def encode(
 
 def check_unseen(rule: str) -> None:
     """Refuse an unknown rule for unseen levels."""
-    if rule not in get_args(Unseen):
-        raise ValueError(f"unseen is {rule!r}; give one of {listing(get_args(Unseen))}")
+    require_choice("unseen", rule, get_args(Unseen))
 
 
 def stand_in(category: Category, rule: Unseen) -> int | None:
@@ -138,18 +134,16 @@ def stand_in(category: Category, rule: Unseen) -> int | None:
 
 
 def _with_response(encoded: Encoded, table: Table, response: Response) -> Encoded:
-    rows, target, cluster = encoded.rows, response.target, encoded.design.roles.cluster
+    rows, target = encoded.rows, response.target
     if isinstance(target, Labels):
         found = encoded.design.outcome.codes(table, rows, target)
     else:
         found = target[rows]
-    groups = labels(table, cluster) if cluster else None
     return replace(
         encoded,
         labels=found,
         weights=None if response.weights is None else response.weights[rows],
         trials=None if response.trials is None else response.trials[rows],
-        clusters=None if groups is None else groups.texts.gather(groups.codes[rows]),
     )
 
 

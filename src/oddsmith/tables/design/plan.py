@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import chain
 from typing import Literal
 
+from oddsmith.checks import require_choice
 from oddsmith.errors import listing
 from oddsmith.tables.design.expressions import Expression, columns_of
 from oddsmith.tables.design.factors import Factor
@@ -61,8 +62,8 @@ class Roles:
 class Plan:
     """A request settled against a table's columns.
 
-    `quantities` and `categories` give how the columns that make a score are read. `left_out`
-    gives the reason for each column that was passed over, and `notes` says it in sentences.
+    `quantities` and `categories` give how the columns that make a score are read. `notes`
+    gives the reason for each column that was passed over.
     """
 
     target: Factor
@@ -75,7 +76,6 @@ class Plan:
     references: dict[str, str]
     roles: Roles
     fills: bool
-    left_out: dict[str, str]
     notes: list[str]
 
     @property
@@ -96,8 +96,7 @@ def make_plan(tables: Iterable[Table], request: Request, finder: Identifiers = i
     first = next(batches, None)
     if first is None:
         raise ValueError("the table has no rows of data; a fit needs rows under the header")
-    if request.missing not in ("drop", "indicator"):
-        raise ValueError(f'missing is {request.missing!r}; give "drop" or "indicator"')
+    require_choice("missing", request.missing, ("drop", "indicator"))
     formula, roles = _formula(request, first)
     levelled = _found(request.categorical, first) | {f.label for f in formula.categories}
     counted = _found(request.numeric, first)
@@ -122,7 +121,7 @@ def make_plan(tables: Iterable[Table], request: Request, finder: Identifiers = i
     return Plan(
         target=replace(target, basis="levels") if target.label in levelled else formula.target,
         target_kind=kinds[target.label] if target.expression[0] == "column" else "number",
-        event=None if event is None else _level_text(event),
+        event=None if event is None else level_text(event),
         terms=terms,
         intercept=formula.intercept,
         quantities={
@@ -132,12 +131,12 @@ def make_plan(tables: Iterable[Table], request: Request, finder: Identifiers = i
         references={f.label: f.reference for f in formula.categories if f.reference is not None},
         roles=roles,
         fills=request.missing == "indicator",
-        left_out=left_out,
         notes=[f"Column {name!r} was left out: {reason}." for name, reason in left_out.items()],
     )
 
 
-def _level_text(level: object) -> str:
+def level_text(level: object) -> str:
+    """A level that the caller names, spelled as a table's would be."""
     return number_text(float(level)) if isinstance(level, float) else str(level).strip()
 
 

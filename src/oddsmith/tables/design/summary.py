@@ -47,14 +47,11 @@ class Summary:
         By column, the empty cells in the rows used.
     weightless_rows : int
         The dropped rows that had a weight of zero or no trials.
-    whole_weights : bool
-        Whether every weight is a whole number.
     """
 
     rows_used: int = 0
     rows_dropped: int = 0
     weightless_rows: int = 0
-    whole_weights: bool = True
     empty_cells: Counter[str] = field(default_factory=Counter)
     filled_cells: Counter[str] = field(default_factory=Counter)
     extents: dict[str, Extent] = field(default_factory=dict)
@@ -69,7 +66,6 @@ class Summary:
             self.rows_used + other.rows_used,
             self.rows_dropped + other.rows_dropped,
             self.weightless_rows + other.weightless_rows,
-            self.whole_weights and other.whole_weights,
             self.empty_cells + other.empty_cells,
             self.filled_cells + other.filled_cells,
             _joined(self.extents, other.extents, Extent.merge),
@@ -112,7 +108,6 @@ def summarize(plan: Plan, table: Table) -> Summary:
         rows_used=len(rows),
         rows_dropped=len(table) - len(rows),
         weightless_rows=int(weightless.sum()),
-        whole_weights=weights is None or not (weights % 1).any(),
         empty_cells=+Counter({name: int(np.count_nonzero(gap)) for name, gap in empty.items()}),
         filled_cells=+Counter({n: int(g[used].sum()) for n, g in gaps.items() if n not in empty}),
         reading_notes=list(table.notes),
