@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import TimeSeriesSplit
 
 import oddsmith as od
+from oddsmith.solvers.kernels import sweep_gram
 
 PATHS = sorted(path.stem for path in (DATA / "reference").glob("path_*.json"))
 
@@ -146,3 +147,10 @@ def test_a_column_in_large_units_does_not_hide_the_others(l1_ratio):
     X, y = draw(6, 500, 4)
     scaled, raw = (tuned(X * [unit, 1, 1, 1], y, l1_ratio=l1_ratio) for unit in (1, 1e8))
     assert raw.cv_.mean.min() < scaled.cv_.mean.min() + 2e-3
+
+
+def test_rounding_does_not_let_in_the_twin_of_an_active_column():
+    values, slopes = np.array([1.0, 0.0]), np.array([-0.001, -np.nextafter(0.001, 1)])
+    terms = np.tile([0.001, 0, -np.inf, np.inf], (2, 1))
+    sweep_gram(np.ones((2, 2)), slopes, values, terms, 3, 0.01)
+    assert values[1] == 0

@@ -16,7 +16,8 @@ def _best(value: float, slope: float, curvature: float, terms: Floats, at: int) 
     total = curvature + terms[at, 1]
     if total <= 0:
         return value if pull != 0 or terms[at, 0] == 0 else 0.0
-    best = 0.0 if size <= 0 else (size if pull > 0 else -size) / total
+    # A twin of an active column ties with its threshold, and rounding must not let it in.
+    best = 0.0 if size <= 1e-10 * terms[at, 0] else (size if pull > 0 else -size) / total
     return float(min(max(best, terms[at, 2]), terms[at, 3]))
 
 
