@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.families import Binary, Family, Softmax
+from oddsmith.families import Binary, Family
 from oddsmith.models import targets
 from oddsmith.models.features import as_block, require_finite
 from oddsmith.models.training import Training
@@ -44,11 +44,8 @@ def array_training(
     else:
         labels, known = targets.class_labels(y, n_rows, classes)
         classes = known.tolist()
-        targets.require_classes(classes)
-        if multiclass or len(classes) > 2:
-            family = Softmax(len(classes))
-        else:
-            labels = labels.astype(np.float64)
+        family = targets.family_of(classes, multiclass)
+        labels = labels if family.shape else labels.astype(np.float64)
     weights = targets.row_weights(sample_weight, n_rows)
     batch = Batch(block, labels, weights, targets.offsets(offset, n_rows, family.shape), trials)
     rows = targets.weighted_rows(batch, names)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.families import Binary, Family, Softmax
+from oddsmith.checks import unmasked
+from oddsmith.families import Binary, Family
 from oddsmith.matrices import WithIntercept
 from oddsmith.models import targets
 from oddsmith.models.features import Names, as_block, require_finite, require_names
@@ -51,7 +52,7 @@ def aligned(values: Any, name: str, X: Any) -> Any:
     """Values for each row as a Dask array with the rows of X's chunks."""
     import dask.array as da
 
-    values = _array(values) if is_dask(values) else np.asarray(values)
+    values = _array(values) if is_dask(values) else unmasked(values, name)
     if not values.ndim or len(values) != len(X):
         raise ValueError(
             f"X has {len(X)} rows but {name} has shape {values.shape}; it needs one value a row"
@@ -103,8 +104,7 @@ def dask_training(
         classes = None
     else:
         classes = distinct_labels(y, X) if classes is None else np.asarray(classes)
-        targets.require_classes(classes.tolist())
-        family = Softmax(len(classes)) if multiclass or len(classes) > 2 else family
+        family = targets.family_of(classes.tolist(), multiclass)
     pieces = zip(
         chunks_of(X, "X", X),
         chunks_of(y, "y", X),

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Integers, ranked
 from oddsmith.checks import require_each, unmasked, vector
+from oddsmith.families import Binary, Family, Softmax
 from oddsmith.matrices import Block, Selected, with_intercept
 from oddsmith.models.features import Names, require_finite
 from oddsmith.sources import Batch
@@ -95,6 +96,12 @@ def require_classes(classes: list[Any]) -> None:
             f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}; "
             "is it an identifier or a measurement?"
         )
+
+
+def family_of(classes: list[Any], multiclass: bool | None) -> Family:
+    """Softmax if it is asked for or there are more than two classes."""
+    require_classes(classes)
+    return Softmax(len(classes)) if multiclass or len(classes) > 2 else Binary()
 
 
 def row_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Floats | None:

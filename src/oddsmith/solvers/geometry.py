@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
+from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.matrices import Block
 from oddsmith.solvers.factor import cholesky, triangle, unit_columns
 from oddsmith.solvers.problem import Problem
@@ -99,8 +99,8 @@ def _breaking_rows(problem: Problem, identities: Floats, scales: Floats, among: 
 
     def visit(batch: Batch) -> dict[int, Floats]:
         found: dict[int, Floats] = {}
-        for start in range(0, len(batch.labels), chunk):
-            matrix = batch.matrix.rows(slice(start, start + chunk)).loaded()
+        for span in spans(len(batch.labels), chunk):
+            matrix = batch.matrix.rows(span).loaded()
             errors = np.abs(matrix.matmul(identities)) / row_sizes(matrix, used)
             failing = np.flatnonzero(errors.max(axis=1) > _IDENTITY_TOLERANCE)
             worst = matrix.rows(errors[failing].argmax(axis=1)).columns(among)

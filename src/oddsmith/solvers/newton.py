@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Integers
+from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.solvers.descent import Direction, Step
 from oddsmith.solvers.factor import cholesky, triangle, unit_columns
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import Order, Problem, row_curvature
+from oddsmith.solvers.problem import UNBOUNDED, Order, Problem, Reach, row_curvature
 from oddsmith.sources import Batch
 
+_DECIDED_WITHIN = 1e-5
 _RANK_CUTOFF = 1e-14
 _GRADIENT_ROUNDING = 2 * np.finfo(float).eps
 _ROOT_ENTRIES = 1 << 20
@@ -24,7 +25,7 @@ class Newton(Direction):
     def __init__(self) -> None:
         self._rounding_step: Floats | None = None
 
-    def propose(self, objective: Objective, point: Point) -> Step:
+    def propose(self, objective: Objective, point: Point) -> Step | None:
         assert point.hessian is not None
         right = -objective.restrict(point.gradient)
         solve = cholesky(objective.system(point.hessian))
@@ -35,6 +36,20 @@ class Newton(Direction):
         step, rounding_step = solve_by_root(root, right, point.loss)
         self._rounding_step = objective.expand(rounding_step)
         return Step(objective.expand(step), 0.0)
+
+    def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
+        """Unbounded, so that the fit cannot pass for converged, if rounding decides a probability."""
+        if self._rounding_step is not None:
+            family, here = objective.problem.family, point.coefficients
+            there = here + self._rounding_step
+
+            def change(batch: Batch) -> float:
+                ends = [family.evaluate(batch.scores(end), batch.labels, None) for end in (here, there)]
+                return float(np.abs(ends[1].residuals - ends[0].residuals).max(initial=0.0))
+
+            if objective.problem.source.map_reduce(change, max) > _DECIDED_WITHIN:
+                return UNBOUNDED
+        return super().reach(objective, point, step, allowed)
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         if self._rounding_step is None:
@@ -77,8 +92,8 @@ def loss_root(problem: Problem, coefficients: Floats, kept: Integers) -> Floats:
 
     def visit(batch: Batch) -> Floats:
         root = np.zeros((0, len(kept)))
-        for start in range(0, len(batch.labels), chunk):
-            rows = batch.rows(slice(start, start + chunk))
+        for span in spans(len(batch.labels), chunk):
+            rows = batch.rows(span)
             factors = row_curvature(family, rows, coefficients).roots()
             values = rows.matrix.columns(used).to_dense()[:, places]
             weighted = factors[:, classes].transpose(0, 2, 1) * values

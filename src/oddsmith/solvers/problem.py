@@ -232,7 +232,7 @@ class Problem:
             return (felt, largest) if largest < np.inf else (np.inf, np.inf)
 
         def visit(batch: Batch) -> Floats:
-            batch = batch.with_matrix(batch.matrix.loaded())
+            batch = batch.loaded()
             return np.array([one(batch, *pair) for pair in steps])
 
         largest = self.source.map_reduce(visit, lambda left, right: np.maximum(left, right))

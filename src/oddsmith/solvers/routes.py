@@ -181,11 +181,6 @@ def _gradient_descent(objective: Objective, rate: float | None, tolerance: float
 
 def _stochastic(objective: Objective, options: Options) -> Stage:
     problem, tolerance = objective.problem, options.tolerance or ROUGH
-    if problem.source.whole is None:
-        raise ValueError(
-            f"solver={options.solver!r} needs its rows in memory; use solver='auto', or pass "
-            "batches to partial_fit"
-        )
     state = Stochastic(options.solver, options.learning_rate, options.batch_size, options.seed)
 
     def run(start: Floats | None, epochs: int) -> Solution:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from oddsmith import progress
+from oddsmith.arrays import spans
 from oddsmith.sources.sharing import Job
 from oddsmith.sources.store import Store, Totals, Traffic, merged, totals
 from oddsmith.threads import serial_blas
@@ -100,8 +101,8 @@ class Cluster(Store[T]):
         sent = visiting if len(visiting) <= _COPIED_BYTES else _task("jobs", bytes, visiting)
         level = [_task("visit", _visited, sent, partition) for partition in self.partitions]
         while len(level) > 1:
-            runs = (level[first : first + _BRANCHES] for first in range(0, len(level), _BRANCHES))
-            level = [_task("merge", _merged, merging, *run) for run in runs]
+            runs = spans(len(level), _BRANCHES)
+            level = [_task("merge", _merged, merging, *level[run]) for run in runs]
         result: bytes = self.computed(level[0])
         self.traffic.bytes_sent += len(visiting)
         self.traffic.bytes_returned += len(result)

@@ -6,6 +6,8 @@ from contextvars import ContextVar, copy_context
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
+from oddsmith.arrays import spans
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -79,8 +81,8 @@ def shared_pass(run: Pass, job: Job) -> Any:
 def in_step(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in as many passes as the slowest of them needs."""
     results: list[R] = []
-    for first in range(0, len(items), _MOST_TOGETHER):
-        some = items[first : first + _MOST_TOGETHER]
+    for span in spans(len(items), _MOST_TOGETHER):
+        some = items[span]
         group, pool = _Group(len(some)), ThreadPoolExecutor(len(some), "oddsmith-fold")
         futures = [pool.submit(copy_context().run, group.work, function, item) for item in some]
         pool.shutdown(wait=False)
