@@ -47,7 +47,8 @@ class _Walk:
             if (curvature := move.dot(change)) > 1e-8 * move.dot(move):
                 self._secants.append((move, change, curvature))
         self.last = self.place, gradient
-        solved = secant_solve(self._secants, np.vstack([gradient, self.normals.T]), np.asarray)
+        rows = np.vstack([gradient, self.normals.T])
+        solved = secant_solve(self._secants, rows, np.asarray, lambda a, b: a.dot(b)[:, None])
         newton, across = solved[0], solved[1:].T
         spread = self.normals.T.dot(across)
         slopes = np.linalg.solve(spread, self.normals.T.dot(newton))

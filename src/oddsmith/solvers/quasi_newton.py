@@ -1,7 +1,8 @@
 """Directions from gradients alone: L-BFGS and gradient descent."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,21 +13,24 @@ from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.preconditioners import standardizing
 
 Secant = tuple[Floats, Floats, float]
-"""A flattened step, the change of the gradient over it, and their product."""
+"""A step, the change of the gradient over it, and their product."""
 
 
-def secant_solve(secants: Sequence[Secant], right: Floats, initial: Solve) -> Floats:
-    """`initial`, an inverse Hessian, corrected by `secants` and applied to `right` or to its rows.
+def secant_solve(
+    secants: Sequence[Secant], right: Floats, initial: Solve, dot: Callable[..., Any] = np.vdot
+) -> Floats:
+    """The inverse Hessian `initial`, corrected by `secants`, times `right`. It overwrites that.
 
-    This is the two-loop recursion (Nocedal and Wright, algorithm 7.4). It overwrites `right`.
+    This is the two-loop recursion (Nocedal and Wright, algorithm 7.4). With a `dot` that gives a
+    column, `right` may be several vectors as rows.
     """
     shares = []
     for step, change, curvature in reversed(secants):
-        shares.append(right.dot(step) / curvature)
-        right -= shares[-1][..., None] * change
+        shares.append(dot(right, step) / curvature)
+        right -= shares[-1] * change
     result = initial(right)
     for (step, change, curvature), share in zip(secants, reversed(shares), strict=True):
-        result += (share - result.dot(change) / curvature)[..., None] * step
+        result += (share - dot(result, change) / curvature) * step
     return result
 
 
@@ -41,21 +45,20 @@ class Secants:
     def direction(self, point: Point, initial: Solve) -> Floats:
         """Learn from the step to `point`, then apply the two-loop recursion to its gradient."""
         if self._last is not None:
-            step = (point.coefficients - self._last.coefficients).ravel()
-            change = (point.gradient - self._last.gradient).ravel()
-            if (curvature := float(step.dot(change))) > 0:
+            step = point.coefficients - self._last.coefficients
+            change = point.gradient - self._last.gradient
+            if (curvature := float(np.vdot(step, change))) > 0:
                 self._pairs.append((step, change, curvature))
-        self._last, shape = point, point.gradient.shape
+        self._last = point
 
         def scaled(vector: Floats) -> Floats:
-            vector = initial(vector.reshape(shape)).ravel()
+            vector = initial(vector)
             if self._pairs:
                 _, change, curvature = self._pairs[-1]
-                vector *= curvature / np.vdot(change, initial(change.reshape(shape)))
+                vector *= curvature / np.vdot(change, initial(change))
             return vector
 
-        pairs = self._pairs if self._size else ()
-        return secant_solve(pairs, -point.gradient.ravel(), scaled).reshape(shape)
+        return secant_solve(self._pairs if self._size else (), -point.gradient, scaled)
 
 
 class Lbfgs(Direction):
