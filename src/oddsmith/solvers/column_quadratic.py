@@ -92,7 +92,7 @@ class ColumnQuadratic(Quadratic):
         state = np.zeros(count + self._own.size + self._links.shape[1])
         state[:count] = start
         ends, changes, link_moves = np.split(state, [count, count + self._own.size])
-        current = (ends, changes.reshape(self._own.shape), link_moves)
+        current: Any = (ends, changes.reshape(self._own.shape), link_moves)
         fixed: Any = (self._own, self._shares, self._links, self._curvatures, slopes, terms)
         past = np.empty((_MEMORY + 1, len(state)))
         order, total, previous = np.arange(count), 0.0, np.inf
