@@ -65,3 +65,10 @@ def test_folds_of_sorted_noise_find_no_signal():
     y = np.random.default_rng(0).integers(0, 2, len(sites))
     curve = od.LogisticRegressor(penalty="cv", penalties=np.geomspace(1, 1e-3, 7)).fit(sites, y).cv_
     assert curve.mean.min() > 0.69
+
+
+def test_a_fit_that_rounding_decides_does_not_pass_for_converged():
+    first, second, noise = np.random.default_rng(0).standard_normal((3, 150))
+    X = np.column_stack([first, first + 5e-12 * second])
+    with pytest.warns(od.ConvergenceWarning, match="stalled"):
+        od.LogisticRegressor().fit(X, second + 2 * noise > 0)

@@ -7,10 +7,11 @@ On one *face* of the penalty, where every sign is fixed, the objective is smooth
 import numpy as np
 
 from oddsmith.arrays import Booleans, Floats
-from oddsmith.solvers.descent import Direction, Step
+from oddsmith.solvers.descent import Step
 from oddsmith.solvers.factor import triangle
-from oddsmith.solvers.newton import loss_root, solve_by_root
+from oddsmith.solvers.newton import Newton, loss_root, solve_by_root
 from oddsmith.solvers.objective import Objective, Point
+from oddsmith.solvers.problem import Order
 
 LARGEST_FACE = 1000
 
@@ -42,10 +43,15 @@ def face(objective: Objective, point: Point, margin: float = 0.0) -> tuple[Boole
     return free, leaving
 
 
-class FaceNewton(Direction):
+class FaceNewton(Newton):
     """Newton's step on the present face, as far as its first edge."""
 
     name = "active-set newton"
+    order = Order.GRADIENT
+    stretches = False
+
+    def proves_finite(self, objective: Objective, point: Point) -> bool:
+        return False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
         penalty, shape = objective.penalty, point.coefficients.shape
@@ -66,11 +72,13 @@ class FaceNewton(Direction):
         moving = np.ones(len(index), dtype=bool)
         while True:
             step = np.zeros(len(index))
-            step[moving] = solve_by_root(root[:, moving], -slopes[moving], point.loss)[0]
+            step[moving], rounding, _ = solve_by_root(root[:, moving], -slopes[moving], point.loss)
             backwards = moving & picked(leaving) & (step * slopes > 0)
             if not backwards.any():
                 break
             moving &= ~backwards
+        self._rounding_step = np.zeros(shape)
+        self._rounding_step.put(index[moving], rounding)
         lower, upper = map(picked, penalty.bounds or (-np.inf, np.inf))
         lower = np.where((l1 > 0) & (signs > 0), np.maximum(lower, 0), lower)
         upper = np.where((l1 > 0) & (signs < 0), np.minimum(upper, 0), upper)

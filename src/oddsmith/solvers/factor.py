@@ -9,6 +9,9 @@ from oddsmith.threads import scipy_linalg
 
 Solve = Callable[[Floats], Floats]
 
+RANK_CUTOFF = 1e-12
+"""The singular value, for columns of length 1, below which they count as dependent."""
+
 _INVERTED_UP_TO = 64
 
 

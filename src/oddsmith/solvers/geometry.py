@@ -6,11 +6,10 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.matrices import Block
-from oddsmith.solvers.factor import cholesky, triangle, unit_columns
+from oddsmith.solvers.factor import RANK_CUTOFF, cholesky, triangle, unit_columns
 from oddsmith.solvers.problem import Problem
 from oddsmith.sources import Batch
 
-_RANK_CUTOFF = 1e-12
 _IDENTITY_TOLERANCE = 1e-10
 
 
@@ -59,7 +58,7 @@ def redundant_columns(problem: Problem, among: Integers) -> tuple[int, ...]:
         root = triangle(root)
         unit, lengths = unit_columns(root)
         _, singular, axes = np.linalg.svd(unit)
-        null = axes[np.count_nonzero(singular > _RANK_CUTOFF * singular[0]) :]
+        null = axes[np.count_nonzero(singular > RANK_CUTOFF * singular[0]) :]
         if not len(null):
             break
         null = _echelon(null)

@@ -4,13 +4,13 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.solvers.descent import Direction, Step
-from oddsmith.solvers.factor import cholesky, triangle, unit_columns
+from oddsmith.solvers.factor import RANK_CUTOFF, cholesky, triangle, unit_columns
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import UNBOUNDED, Order, Problem, Reach, row_curvature
 from oddsmith.sources import Batch
 
-_DECIDED_WITHIN = 1e-5
-_RANK_CUTOFF = 1e-14
+_DECIDED = 1e-5
+_FLOOR = 1e-14
 _GRADIENT_ROUNDING = 2 * np.finfo(float).eps
 _ROOT_ENTRIES = 1 << 20
 
@@ -24,6 +24,7 @@ class Newton(Direction):
 
     def __init__(self) -> None:
         self._rounding_step: Floats | None = None
+        self._is_full_rank, self._is_lost = True, False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
         assert point.hessian is not None
@@ -33,44 +34,49 @@ class Newton(Direction):
             self._rounding_step = None
             return Step(objective.expand(solve(right)), 0.0)
         root = hessian_root(objective, point.coefficients)
-        step, rounding_step = solve_by_root(root, right, point.loss)
+        step, rounding_step, self._is_full_rank = solve_by_root(root, right, point.loss)
         self._rounding_step = objective.expand(rounding_step)
         return Step(objective.expand(step), 0.0)
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
-        """Unbounded, so that the fit cannot pass for converged, if rounding decides a probability."""
-        if self._rounding_step is not None:
-            family, here = objective.problem.family, point.coefficients
-            there = here + self._rounding_step
+        """Unbounded, so that the fit cannot converge, if mere rounding decides a probability."""
+        rounding, family, here = self._rounding_step, objective.problem.family, point.coefficients
 
-            def change(batch: Batch) -> float:
-                ends = [family.evaluate(batch.scores(end), batch.labels, None) for end in (here, there)]
-                return float(np.abs(ends[1].residuals - ends[0].residuals).max(initial=0.0))
+        def change(batch: Batch) -> float:
+            curvature = row_curvature(family, batch._replace(weights=None), here)
+            moves = batch.matrix.matmul(np.asarray(rounding))
+            return float(np.abs(curvature.times(moves)).max(initial=0.0))
 
-            if objective.problem.source.map_reduce(change, max) > _DECIDED_WITHIN:
-                return UNBOUNDED
+        if rounding is not None and objective.problem.source.map_reduce(change, max) > _DECIDED:
+            self._is_lost = True
+            return UNBOUNDED
         return super().reach(objective, point, step, allowed)
+
+    def advance(
+        self, objective: Objective, point: Point, step: Floats, slope: float
+    ) -> Point | None:
+        return None if self._is_lost else super().advance(objective, point, step, slope)
 
     def proves_finite(self, objective: Objective, point: Point) -> bool:
         if self._rounding_step is None:
             return True
-        return (
-            objective.problem.reaches(point.coefficients, (self._rounding_step, np.inf))[0].whole
-            < 0.1
-        )
+        reach = objective.problem.reaches(point.coefficients, (self._rounding_step, np.inf))[0]
+        return self._is_full_rank and reach.whole < 0.1
 
 
-def solve_by_root(root: Floats, right: Floats, loss: float) -> tuple[Floats, Floats]:
-    """The solution of `root.T @ root @ x = right`, and the most that rounding could add to it."""
+def solve_by_root(root: Floats, right: Floats, loss: float) -> tuple[Floats, Floats, bool]:
+    """The solution of `root.T @ root @ x = right`, the most that rounding could add to it along
+    an axis that counts, and whether every axis counts."""
     root, lengths = unit_columns(root)
     _, singular, axes = np.linalg.svd(root)
-    singular = np.maximum(np.pad(singular, (0, len(axes) - len(singular))), _RANK_CUTOFF)
+    singular = np.maximum(np.pad(singular, (0, len(axes) - len(singular))), _FLOOR)
     pulls = axes.dot(right / lengths)
     # Along a flat axis, following mere rounding in the gradient would be a huge step.
     rounding = _GRADIENT_ROUNDING * np.sqrt(loss)
     pulls[np.abs(pulls) <= rounding] = 0
-    solution = (pulls / singular**2).dot(axes) / lengths
-    return solution, axes[-1] * (rounding / singular[-1] ** 2) / lengths
+    rank = int(np.count_nonzero(singular > RANK_CUTOFF))
+    slack = axes[rank - 1] * (rounding / singular[rank - 1] ** 2) / lengths
+    return (pulls / singular**2).dot(axes) / lengths, slack, rank == len(axes)
 
 
 def hessian_root(objective: Objective, coefficients: Floats) -> Floats:

@@ -15,6 +15,7 @@ from oddsmith.solvers.working_set import WorkingSet, holds, working_set
 
 GRAM_LIMIT = 5000
 _STRICT = 5e-6
+_FIRM = 1e-5
 _EXACT_WORK = 3e7
 _TYPICAL_DRIFT = 0.2
 _WORST_DRIFT = 4.0
@@ -58,7 +59,8 @@ class ProximalNewton(Direction):
         pace = drift / 2 + self._noise
         pace = max(pace, 1.5 * move / self._move) if pace else 0.0
         self._move, self._is_stale = move, pace > 0.25 and move < 0.1
-        if self._share == 0 and (move < 1e-3 or left > 1) and self._is_degenerate(objective, point):
+        is_ending = move < 1e-3 or left > 1
+        if self._share == 0 and is_ending and self._is_degenerate(objective, point, left > 1):
             return None
         return Step(vector, left + pace if working.complete else 100.0)
 
@@ -70,11 +72,14 @@ class ProximalNewton(Direction):
         self._is_stale |= moved is not None and moved.value - point.value > 0.1 * slope
         return moved
 
-    def _is_degenerate(self, objective: Objective, point: Point) -> bool:
+    def _is_degenerate(self, objective: Objective, point: Point, is_stuck: bool) -> bool:
         """Whether only the active-set method can tell the columns in play apart."""
         chosen = np.logical_or(*face(objective, point, 1e-3))
         if self._gram is None or np.count_nonzero(chosen) > LARGEST_FACE:
             return False
+        if not is_stuck and objective.penalty.l1 is not None:
+            # A firm L1 penalty keeps a coefficient too small for a near dependence to matter.
+            chosen &= objective.penalty.l1 <= _FIRM * self._gram.spreads(chosen.shape)
         return not self._gram.is_definite(chosen, objective.penalty.l2, 1e9)
 
     @property

@@ -114,6 +114,12 @@ class GramQuadratic(Quadratic):
         raw = self._hessian.diagonal()[len(self._intercepts) :]
         return bool((self._gram.diagonal() > 1e-10 * raw).all())
 
+    def spreads(self, shape: tuple[int, ...]) -> Floats:
+        """The root of each modelled coefficient's curvature, in the coefficients' `shape`."""
+        spreads = np.zeros(shape)
+        spreads.put(self.modelled, np.sqrt(np.abs(self._hessian.diagonal())))
+        return spreads
+
     def drift(self, point: Point) -> float:
         """How far a typical score has moved since the Hessian was exact."""
         move = (point.coefficients - self.anchor).take(self.modelled)
