@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import TimeSeriesSplit
 
 import oddsmith as od
-from oddsmith.solvers.kernels import sweep_gram
+from oddsmith.solvers.l1.kernels import sweep_gram
 
 PATHS = sorted(path.stem for path in (DATA / "reference").glob("path_*.json"))
 

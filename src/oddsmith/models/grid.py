@@ -8,7 +8,7 @@ from oddsmith.arrays import Floats
 from oddsmith.models.moments import column_moments
 from oddsmith.models.settings import Settings
 from oddsmith.models.training import Training, warn_unless_converged
-from oddsmith.solvers.path import largest_strength, null_solution, solve_path
+from oddsmith.solvers.paths.solving import largest_strength, null_solution, solve_path
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution, Status

@@ -5,12 +5,17 @@ from math import inf, sqrt
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.solvers.arrow import arrow
 from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.preconditioners import Rows, centered_diagonal, diagonal, hessian_times
-from oddsmith.solvers.principal import WIDEST, PrincipalAxes
+from oddsmith.solvers.preconditioners.arrow import arrow
+from oddsmith.solvers.preconditioners.diagonal import (
+    CurvedRows,
+    centered_diagonal,
+    diagonal,
+    hessian_times,
+)
+from oddsmith.solvers.preconditioners.principal import WIDEST, PrincipalAxes
 from oddsmith.solvers.problem import UNBOUNDED, Order, Reach
 
 _MAX_PRODUCTS = 2000
@@ -52,7 +57,7 @@ class NewtonCg(Direction):
             self._travelled, self._anchor = 0.0, point.coefficients
         return self._solve(objective, point, point.curvature, self._precondition)
 
-    def _preconditioner(self, objective: Objective, rows: Rows) -> Solve:
+    def _preconditioner(self, objective: Objective, rows: CurvedRows) -> Solve:
         if (solve := arrow(objective, rows)) is not None:
             return solve
         if self._axes is None:
@@ -88,7 +93,9 @@ class NewtonCg(Direction):
         """Taken as proof only where the linear program would be far larger than the fit."""
         return point.coefficients.size > _PROGRAM_COLUMNS
 
-    def _solve(self, objective: Objective, point: Point, rows: Rows, precondition: Solve) -> Step:
+    def _solve(
+        self, objective: Objective, point: Point, rows: CurvedRows, precondition: Solve
+    ) -> Step:
         step = np.zeros_like(point.gradient)
         residual = self._residual = -point.gradient
         search = precondition(residual)

@@ -10,7 +10,7 @@ from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, Step
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.preconditioners import standardizing
+from oddsmith.solvers.preconditioners.diagonal import standardizing
 
 Secant = tuple[Floats, Floats, float]
 """A step, the change of the gradient over it, and their product."""

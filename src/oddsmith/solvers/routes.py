@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, descend
-from oddsmith.solvers.face import FaceNewton
+from oddsmith.solvers.l1.face import FaceNewton
+from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.newton import Newton
 from oddsmith.solvers.newton_cg import NewtonCg
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.problem import Problem
-from oddsmith.solvers.proximal import ProximalNewton
 from oddsmith.solvers.quasi_newton import FixedRate, GradientDescent, Lbfgs
 from oddsmith.solvers.results import Solution, Status
 from oddsmith.solvers.sampled import fit_sampled

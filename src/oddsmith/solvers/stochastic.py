@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith import progress
 from oddsmith.arrays import Floats
 from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.preconditioners import centered_diagonal, hessian_times
+from oddsmith.solvers.preconditioners.diagonal import centered_diagonal, hessian_times
 from oddsmith.solvers.problem import Order
 from oddsmith.solvers.results import Convergence, Iteration, Solution, Status
 from oddsmith.sources import Source

@@ -148,7 +148,7 @@ class GramQuadratic(Quadratic):
             solve = cholesky(self._gram + np.diag(terms[:, 1]))
             values -= 0 if solve is None else solve(slopes + terms[:, 1] * values)
             return 0.0 if solve else np.inf
-        from oddsmith.solvers.kernels import sweep_gram
+        from oddsmith.solvers.l1.kernels import sweep_gram
 
         sweeps, start, first = 10 + len(values) // 8, values.copy(), slopes.copy()
         settled, share = None, max(self._share, 0.01)

@@ -10,14 +10,14 @@ from oddsmith.families import Curvature
 from oddsmith.matrices import Block
 from oddsmith.solvers.factor import Solve, cholesky
 from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.preconditioners import Rows
+from oddsmith.solvers.preconditioners.diagonal import CurvedRows
 
 _MOST_OTHERS = 600
 _MOST_ENTRIES = 1 << 23
 _DAMPING = 1e-8
 
 
-def arrow(objective: Objective, rows: Rows) -> Solve | None:
+def arrow(objective: Objective, rows: CurvedRows) -> Solve | None:
     """A preconditioner that is exact within each class, or None if the design is not so made."""
     problem, ridge = objective.problem, objective.penalty.l2
     levels = problem.at_hand.matrix.disjoint_columns()

@@ -5,13 +5,13 @@ from math import inf, sqrt
 import numpy as np
 
 from oddsmith.arrays import Floats, Integers
-from oddsmith.solvers.column_quadratic import ColumnQuadratic, Columns
 from oddsmith.solvers.descent import Direction, Step, forcing
-from oddsmith.solvers.face import LARGEST_FACE, face
+from oddsmith.solvers.l1.column_quadratic import ColumnQuadratic, Columns
+from oddsmith.solvers.l1.face import LARGEST_FACE, face
+from oddsmith.solvers.l1.quadratic import GramQuadratic, Quadratic
+from oddsmith.solvers.l1.working_set import WorkingSet, holds, working_set
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import THINNING, UNBOUNDED, Derivatives, Problem, Reach
-from oddsmith.solvers.quadratic import GramQuadratic, Quadratic
-from oddsmith.solvers.working_set import WorkingSet, holds, working_set
 
 GRAM_LIMIT = 5000
 _STRICT = 5e-6

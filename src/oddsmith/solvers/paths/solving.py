@@ -6,14 +6,14 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats
-from oddsmith.solvers.following import extrapolated, follow
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.paths.following import extrapolated, follow
+from oddsmith.solvers.paths.screening import screened_path
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Convergence, Solution, Status
 from oddsmith.solvers.routes import TIGHT, WIDE, Options, is_small
-from oddsmith.solvers.screening import screened_path
 from oddsmith.threads import serial_blas
 
 _SCREENED_FROM = 1000

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.solvers.following import follow
 from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.paths.following import follow
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution

@@ -6,9 +6,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers
 from oddsmith.families import SoftmaxCurvature
+from oddsmith.solvers.l1.quadratic import Accuracy, Quadratic, penalty_change
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Problem, row_curvature
-from oddsmith.solvers.quadratic import Accuracy, Quadratic, penalty_change
 from oddsmith.threads import thread_map
 
 _MEMORY = 4
@@ -45,7 +45,7 @@ class ColumnQuadratic(Quadratic):
     def __init__(
         self, objective: Objective, point: Point, coordinates: Integers, columns: Columns
     ) -> None:
-        from oddsmith.solvers.kernels import column_moments
+        from oddsmith.solvers.l1.kernels import column_moments
 
         super().__init__(objective, coordinates)
         problem = objective.problem
@@ -82,7 +82,7 @@ class ColumnQuadratic(Quadratic):
         self._radii = _TRUSTED_MOVE / np.sqrt(largest)
 
     def _minimize(self, values: Floats, slopes: Floats, terms: Floats, accuracy: Accuracy) -> float:
-        from oddsmith.solvers.kernels import sweep_columns
+        from oddsmith.solvers.l1.kernels import sweep_columns
 
         start, count = values.copy(), len(values)
         # A rare column whose rows are saturated has almost no curvature to hold it back.

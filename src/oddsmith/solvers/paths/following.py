@@ -9,11 +9,11 @@ from oddsmith import progress
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import descend
 from oddsmith.solvers.geometry import column_scales, row_sizes
+from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
-from oddsmith.solvers.proximal import ProximalNewton
 from oddsmith.solvers.results import Solution
 from oddsmith.solvers.routes import Options, is_small
 from oddsmith.sources import Batch

@@ -1,4 +1,4 @@
-"""Cheap approximations to the inverse Hessian."""
+"""Products with the Hessian, and its diagonal as a preconditioner."""
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.problem import Order
 from oddsmith.sources import Parts
 
-Rows = Parts[tuple[Block, Curvature]]
+CurvedRows = Parts[tuple[Block, Curvature]]
 
 
 def hessian_times(
-    objective: Objective, rows: Rows, vector: Floats, rounded: bool = False
+    objective: Objective, rows: CurvedRows, vector: Floats, rounded: bool = False
 ) -> Floats:
     """The Hessian's product with `vector`, in single precision if `rounded` and that pays."""
 
@@ -40,7 +40,7 @@ def standardizing(objective: Objective, coefficients: Floats) -> Solve:
     return diagonal(objective, *centered_diagonal(objective, rows))
 
 
-def centered_diagonal(objective: Objective, rows: Rows) -> tuple[Floats, Floats]:
+def centered_diagonal(objective: Objective, rows: CurvedRows) -> tuple[Floats, Floats]:
     """The Hessian's diagonal once each column has lost its curvature-weighted mean; the means."""
 
     def visit(part: tuple[Block, Curvature]) -> tuple[Floats, Floats]:

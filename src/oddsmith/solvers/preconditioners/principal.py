@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.preconditioners import Rows
+from oddsmith.solvers.preconditioners.diagonal import CurvedRows
 from oddsmith.sources import Batch, Source
 from oddsmith.threads import scipy_linalg, thread_map
 
@@ -52,7 +52,7 @@ class PrincipalAxes:
             problem.source.map_reduce(lambda b: [b.matrix.matmul(leading).T.astype(np.float32)])
         )
 
-    def preconditioner(self, objective: Objective, rows: Rows) -> Solve:
+    def preconditioner(self, objective: Objective, rows: CurvedRows) -> Solve:
         """For the curvature of `rows`."""
         axes, sizes, count = self._axes, self._sizes, self._count
         parts = rows.map_reduce(lambda part: [np.atleast_2d(part[1].diagonal)], light=True)

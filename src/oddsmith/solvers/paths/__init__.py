@@ -1,0 +1,1 @@
+"""The optima for a whole sequence of penalties."""

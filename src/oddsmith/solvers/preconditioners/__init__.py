@@ -1,0 +1,1 @@
+"""Cheap approximations to the inverse Hessian."""
