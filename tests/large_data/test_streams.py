@@ -319,3 +319,11 @@ def test_the_command_streams():
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(streamed.stdout)), expected)
     run("predict", "model.json", "part-*.parquet", "--memory", "100KB", "--out", "scored.parquet")
     assert_allclose(pl.read_parquet("scored.parquet")["probability"], expected.probability)
+
+
+def test_validation_survives_a_separated_fold(tmp_path):
+    rows = pl.DataFrame({"x": np.arange(4000) % 7, "y": np.arange(4000) % 2})
+    rows.with_columns(rare=(pl.int_range(4000) < 2) * 1.0).write_csv(tmp_path / "rare.csv")
+    fit = od.fit(tmp_path / "rare.csv", "y ~ x + rare", penalty=0, memory="100KB")
+    assert fit.traffic is not None
+    assert fit.validate("cv", cv=5).separated == 2

@@ -109,8 +109,9 @@ class WithIntercept(Block):
         return _led_by(np.add.reduce(values, axis=-1), self.features.rmatmul(values))
 
     def gram(self, weights: Floats) -> Floats:
-        gram = np.empty((self.shape[1], self.shape[1]))
-        gram[1:, 1:] = self.features.gram(weights)
+        inner = self.features.gram(weights)
+        gram = np.empty((self.shape[1], self.shape[1]), inner.dtype)
+        gram[1:, 1:] = inner
         gram[0] = gram[:, 0] = self.rmatmul(weights)
         return gram
 

@@ -196,7 +196,7 @@ class Problem:
             return Derivatives(loss / n_rows, gradient / n_rows, None, kept)
         source = self.source if order is Order.GRADIENT else self._coarse
         loss, gradient, hessian = source.map_reduce(visit)
-        hessian = None if hessian is None else hessian / n_rows
+        hessian = None if hessian is None else hessian / np.float64(n_rows)
         return Derivatives(loss / n_rows, gradient / n_rows, hessian)
 
     def hessian(
@@ -210,7 +210,7 @@ class Problem:
             curvature = row_curvature(family, batch.with_matrix(matrix), coefficients)
             return block_hessian(matrix if columns is None else matrix.columns(columns), curvature)
 
-        return self._coarse.map_reduce(visit) / self.source.n_rows
+        return self._coarse.map_reduce(visit) / np.float64(self.source.n_rows)
 
     def reaches(self, coefficients: Floats, *steps: tuple[Floats, float]) -> list[Reach]:
         """How far each step moves any score, from one pass.
@@ -242,7 +242,7 @@ class Problem:
     def _coarse(self) -> Source:
         """The source in blocks long enough for a Gram matrix to repay its own size."""
         width = self.source.n_columns
-        return self.source if width < 128 else self.source.resplit(max(1 << 19, 2 * width * width))
+        return self.source if width < 128 else self.source.resplit(max(1 << 18, 2 * width * width))
 
 
 def row_curvature(family: Family, batch: Batch, coefficients: Floats) -> Curvature:
@@ -255,7 +255,7 @@ def row_curvature(family: Family, batch: Batch, coefficients: Floats) -> Curvatu
 def block_hessian(matrix: Block, curvature: Curvature) -> Floats:
     """The summed Hessian of one block, over flattened coefficients."""
     if curvature.diagonal.ndim == 1:
-        return matrix.gram(curvature.diagonal).astype(np.float64, copy=False)
+        return matrix.gram(curvature.diagonal)
     n_classes, width = len(curvature.diagonal), matrix.shape[1]
     hessian = np.zeros((n_classes, width, n_classes, width))
     for first, second in combinations(range(n_classes), 2):
@@ -270,7 +270,17 @@ def _centers(matrix: Block) -> Floats:
     """The medians of columns that lie far from zero for their spread, from a few rows."""
     n_rows, width = matrix.shape
     count = 32 if width < 10_000 else 5
-    values = np.sort(matrix.rows(slice(0, None, -(-n_rows // count))).to_dense(), axis=0)
+    values = matrix.rows(slice(0, None, -(-n_rows // count))).to_dense()
+    if width > 1000:
+        # Most columns of a wide design are mostly zero, and sorting them all would be slow.
+        centers, full = np.zeros(width), np.count_nonzero(values, axis=0) > len(values) // 2
+        centers[full] = _far_medians(values[:, full])
+        return centers
+    return _far_medians(values)
+
+
+def _far_medians(values: Floats) -> Floats:
+    values = np.sort(values, axis=0)
     quarter = len(values) // 4
     medians = values[len(values) // 2]
     spreads = values[-1 - quarter] - values[quarter]

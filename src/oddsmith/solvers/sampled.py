@@ -41,15 +41,23 @@ def fit_sampled(
     sample = objective.on(problem.thinned())
     events = _events(sample.problem) / problem.source.n_columns
     if start is None and events >= _EVENTS_PER_COLUMN and _events(sample.problem) >= 300:
-        # A sample's optimum is wanted only to well within its own sampling error.
-        noise = sqrt(prod(problem.shape) / sample.problem.source.n_rows)
-        pilot = fit_sampled(sample, None, max(0.3 * noise, _PILOT_TOLERANCE), 15)
-        start = pilot.coefficients if pilot.convergence.converged else None
+        start = _pilot_optimum(sample)
     if start is None:
         start = problem.null_coefficients()
     if sample.problem.source.n_rows >= 5 * problem.source.n_columns:
         metric = _metric(sample, start)
     return descend(objective, SampledNewton(metric, tolerance), start, tolerance, max_iterations)
+
+
+def _pilot_optimum(sample: Objective) -> Floats | None:
+    """A sample's optimum, to well within its own sampling error, if it has one."""
+    problem, rows = sample.problem, sample.problem.at_hand
+    # A compact copy is quicker to read than every seventh row. Column-major rows already are one.
+    if not rows.matrix.is_column_major:
+        sample = sample.on(problem.on(rows.with_matrix(rows.matrix.rounded())))
+    noise = sqrt(prod(problem.shape) / problem.source.n_rows)
+    pilot = fit_sampled(sample, None, max(0.3 * noise, _PILOT_TOLERANCE), 15)
+    return pilot.coefficients if pilot.convergence.converged else None
 
 
 def _events(problem: Problem) -> float:

@@ -36,7 +36,7 @@ class Source(NamedTuple):
     whole: Batch | None = None
 
     @staticmethod
-    def of(batch: Batch, block_entries: int = BLOCK_ENTRIES) -> "Source":
+    def of(batch: Batch, block_entries: int | None = None) -> "Source":
         """Rows in memory, split into views of about `block_entries` entries."""
         matrix = batch.matrix
         cuts = row_spans(matrix, block_entries)
@@ -75,9 +75,13 @@ class Source(NamedTuple):
         return self if self.whole is None else Source.of(self.whole, block_entries)
 
 
-def row_spans(matrix: Block, block_entries: int = BLOCK_ENTRIES) -> list[slice]:
+def row_spans(matrix: Block, block_entries: int | None = None) -> list[slice]:
     """Slices that cut the rows into blocks of about `block_entries` entries."""
     n_rows, n_columns = matrix.shape
+    # Twice the usual size saves calls, once that is a small share of the memory.
+    block_entries = block_entries or min(
+        max(matrix.entries // 16, BLOCK_ENTRIES), 2 * BLOCK_ENTRIES
+    )
     # Each block returns a vector as long as a row, which must stay small beside the block.
     count = -(-matrix.entries // max(block_entries, 24 * n_columns))
     if n_columns > _WIDE and not matrix.is_dense:

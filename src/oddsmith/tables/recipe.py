@@ -53,6 +53,11 @@ class Recipe:
                 "a number"
             )
 
+    def automatic(self) -> "Recipe":
+        """The recipe for a resample that this one finds separated."""
+        settings = replace(self.settings, penalty="auto", l1_ratio=0.0, penalty_factor=None)
+        return replace(self, settings=settings)
+
     def run(
         self, rows: TrainingRows, plan: Plan | None = None, outcome: Outcome | None = None
     ) -> "Fitted":

@@ -12,7 +12,7 @@ import polars as pl
 from oddsmith import progress
 from oddsmith.arrays import Integers
 from oddsmith.checks import refuse_outside_memory
-from oddsmith.errors import DataWarning
+from oddsmith.errors import DataWarning, SeparationError
 from oddsmith.tables.calibrating import with_base_rate
 from oddsmith.tables.evaluation import TRAINING, Evaluation, judged
 from oddsmith.tables.folds import FOLDS
@@ -51,7 +51,10 @@ def validate_stored(fitted: Fitted, scorer: Scorer, method: str, cv: Any, seed: 
                 rows.where(partial(_fold_rows, group, count, seed, fold, held))
                 for held in (False, True)
             )
-            again = fitted.recipe.run(train, fitted.plan, fitted.design.outcome)
+            try:
+                again = fitted.recipe.run(train, fitted.plan, fitted.design.outcome)
+            except SeparationError:
+                again = fitted.recipe.automatic().run(train, fitted.plan, fitted.design.outcome)
             refits.append((again.reason is not None, again.n_levels < fitted.n_levels))
             tallies.append(tally(with_base_rate(scorer_of(again), shares), test))
         basis = "cross-validation" if method == "cv" else "held-out rows"

@@ -119,15 +119,11 @@ class _Refits:
             count = settings.cv if isinstance(settings.cv, int) else FOLDS
             folds = WholeCopies(sample.copies, self._seed, count)
             settings = replace(settings, cv=folds)
-
-        def refit(**changes: Any) -> Fitted:
-            recipe = replace(fitted.recipe, settings=replace(settings, **changes))
-            return replace(fitted, recipe=recipe).refit(sample.train)
-
+        recipe = replace(fitted.recipe, settings=settings)
         try:
-            again = refit()
+            again = replace(fitted, recipe=recipe).refit(sample.train)
         except SeparationError:
-            again = refit(penalty="auto", l1_ratio=0.0, penalty_factor=None)
+            again = replace(fitted, recipe=recipe.automatic()).refit(sample.train)
         model = scorer_of(again)
         if correction is not None:
             unseen = cross_fitted(replace(again, recipe=fitted.recipe), folds, self._seed)

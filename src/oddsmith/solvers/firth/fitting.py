@@ -24,7 +24,7 @@ AUTO_WORK = 5e10
 """The limits within which Firth's fit is quick enough to be chosen without being asked for."""
 
 _SAMPLE_RATIO = 8
-_SAMPLED_FROM = 20_000
+_SAMPLED_FROM = 50_000
 
 
 def firth_applies(problem: Problem) -> bool:

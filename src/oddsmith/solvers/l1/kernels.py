@@ -58,6 +58,19 @@ def _dense_dot(left: Floats, right: Floats) -> float:
 
 
 @compiled
+def _sparse_dot(data: Floats, indices: Integers, vector: Floats) -> float:
+    """Two sums at once hide the latency of each addition."""
+    half = len(data) // 2
+    first = data[-1] * vector[indices[-1]] if len(data) % 2 else 0.0
+    second = 0.0
+    later_data, later_indices = data[half:], indices[half:]
+    for at in range(half):
+        first += data[at] * vector[indices[at]]
+        second += later_data[at] * vector[later_indices[at]]
+    return float(first + second)
+
+
+@compiled
 def column_moments(
     starts: Integers,
     indices: Integers | None,
@@ -115,8 +128,7 @@ def sweep_columns(
             if indices is None:
                 slope += _dense_dot(data[start:stop], changed)
             else:
-                for entry in range(start, stop):
-                    slope += data[entry] * changed[indices[entry]]
+                slope += _sparse_dot(data[start:stop], indices[start:stop], changed)
             best = _best(values[at], slope, curvatures[at], terms, at)
             move = best - values[at]
             if move == 0:
