@@ -111,7 +111,9 @@ class SampledNewton(Direction):
             pace = max(moves[0], _FRESH_PACE)
         rebuilds = self._is_slow(objective.problem, pace)
         self.order = Order.ROUNDED_HESSIAN if rebuilds else Order.GRADIENT
-        return Step(vector, 1.5 * pace)
+        # Until a step has tested it, nothing says that a sample's Hessian fits all the rows.
+        is_untested = len(moves) == 1 and self._metric.rows is not objective.problem
+        return Step(vector, 3.0 if is_untested else 1.5 * pace)
 
     def _is_slow(self, problem: Problem, pace: float) -> bool:
         """Whether a Hessian at the next point saves more passes than it costs."""
