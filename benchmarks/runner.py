@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 from . import accuracy
 from .accuracy import Answer
@@ -132,6 +133,10 @@ def _cluster(workload):
     from distributed import LocalCluster
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(host="127.0.0.1", processes=True, **options) as cluster:
+    # Dask sets thread limits in this process's environment, which later workloads would inherit.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(host="127.0.0.1", processes=True, **options) as cluster,
+    ):
         os.environ[SCHEDULER_VARIABLE] = cluster.scheduler_address
         yield
