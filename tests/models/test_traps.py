@@ -72,3 +72,11 @@ def test_a_fit_that_rounding_decides_does_not_pass_for_converged():
     X = np.column_stack([first, first + 5e-12 * second])
     with pytest.warns(od.ConvergenceWarning, match="stalled"):
         od.LogisticRegressor().fit(X, second + 2 * noise > 0)
+
+
+def test_a_tall_path_that_shares_its_passes_is_optimal_throughout():
+    X, y = draw(4, 110_000, 40)
+    path = od.fit_path(X, y, l1_ratio=0.5, penalties=70)
+    for at in range(3, 70, 6):
+        model = od.LogisticRegressor.from_coefficients(path.intercepts[at], path.coefs[at])
+        assert optimality_violation(model, X, y, path.penalties[at], 0.5) < 2e-5

@@ -29,8 +29,9 @@ class SideBySide(Block):
         return sum(part.entries for part in self.parts)
 
     def matmul(self, coefficients: Floats) -> Floats:
-        total = np.zeros((*coefficients.shape[:-1], self.shape[0]))
-        for part, span in self._spans:
+        (first, span), *rest = self._spans
+        total = first.matmul(coefficients[..., span])
+        for part, span in rest:
             total += part.matmul(coefficients[..., span])
         return total
 

@@ -11,13 +11,15 @@ from oddsmith.solvers.descent import descend
 from oddsmith.solvers.geometry import column_scales, row_sizes
 from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.minimize import minimize
-from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.penalty import Penalty
-from oddsmith.solvers.problem import Problem
+from oddsmith.solvers.problem import Derivatives, Problem
 from oddsmith.solvers.results import Solution
 from oddsmith.solvers.routes import Options, is_small
 from oddsmith.sources import Batch
 
+_FORESEEN = 4
+_CALM_STREAK = 2
 _STEPS_BEFORE_RESTART = 50
 
 
@@ -33,21 +35,76 @@ def follow(
     tame = tolerance > 1e-6 and not is_small(problem) and _is_tame(problem)
     direction = ProximalNewton(tolerance, tame, unit.penalty.is_smooth)
     visits: list[Floats] = []
+    foreseen: list[Point] = []
+    streak = 0
+    # Sharing pays where a pass waits on memory, and the grid is fine enough to guess far ahead.
+    is_fine = (strengths[1:] > 0.85 * strengths[:-1]).all()
+    most = _FORESEEN if is_fine and problem.source.entries > 1 << 22 else 1
     for position in range(done, len(strengths)):
         progress.note("path", "penalty {}", position + 1)
         penalty = unit.penalty.scaled(strengths[position])
         objective = Objective(problem, penalty, unit.redundant)
-        start = extrapolated(past, strengths[: position + 1], penalty)
-        if tame and visits:
-            visit = _carried_on(visits, strengths[: position + 1])
-            start = direction.foresee(objective, visit, start)
+        if tame and visits and not foreseen:
+            # While first guesses keep proving good, one pass tests those for several penalties.
+            stop = min(position + min(1 + streak // _CALM_STREAK, most), len(strengths))
+            foreseen = _foreseen(unit, direction, visits, strengths[:stop], position, past[-1])
+        start = (
+            foreseen.pop(0) if foreseen else extrapolated(past, strengths[: position + 1], penalty)
+        )
         limit = options.max_iterations or _STEPS_BEFORE_RESTART
         solution = descend(objective, direction, start, tolerance, limit)
         if not solution.convergence.converged and not options.max_iterations:
             solution = solution.then(minimize(problem, penalty, options, solution.coefficients))
+        streak = streak + 1 if solution.convergence.iterations == 1 else streak // 2
         visits = [*visits[-2:], direction.last_visit]
         past = [past[-1], solution.coefficients] if position else [solution.coefficients]
         yield solution
+
+
+def _foreseen(
+    unit: Objective,
+    direction: ProximalNewton,
+    visits: list[Floats],
+    strengths: Floats,
+    done: int,
+    last: Floats,
+) -> list[Point]:
+    """Evaluated starts for `strengths[done:]`."""
+    objectives, starts = [], []
+    for position in range(done, len(strengths)):
+        visits = [*visits, _carried_on(visits[-3:], strengths[: position + 1])]
+        objectives.append(
+            Objective(unit.problem, unit.penalty.scaled(strengths[position]), unit.redundant)
+        )
+        starts.append(direction.foresee(objectives[-1], visits[-1], last))
+    found = derivatives_at(unit.problem, starts)
+    return list(map(Objective.point, objectives, starts, found))
+
+
+def derivatives_at(problem: Problem, points: Sequence[Floats]) -> list[Derivatives]:
+    """The mean loss and its gradient at each of several points, from one pass."""
+    if len(points) == 1:
+        return [problem.derivatives(points[0])]
+    stacked, family, n_rows = np.array(points), problem.family, problem.source.n_rows
+    flat = stacked.reshape(-1, stacked.shape[-1])
+    used = np.flatnonzero(flat.any(axis=0))
+    is_wide = flat.shape[1] > max(10 * len(used), n_rows)
+
+    def visit(batch: Batch) -> tuple[Floats, Floats]:
+        matrix = batch.matrix.loaded()
+        scores = matrix.columns(used).matmul(flat[:, used]) if is_wide else matrix.matmul(flat)
+        losses = np.zeros(len(points))
+        for at, own in enumerate(scores.reshape(*stacked.shape[:-1], scores.shape[-1])):
+            shifted = own if batch.offset is None else own + batch.offset
+            losses[at], own[...], _ = family.evaluate(shifted, batch.labels, batch.weights)
+        return losses, matrix.rmatmul(scores)
+
+    losses, gradients = (problem.source.resplit(1 << 22) if is_wide else problem.source).map_reduce(
+        visit
+    )
+    return list(
+        map(Derivatives, (losses / n_rows).tolist(), gradients.reshape(stacked.shape) / n_rows)
+    )
 
 
 def extrapolated(past: Sequence[Floats], strengths: Floats, penalty: Penalty) -> Floats:

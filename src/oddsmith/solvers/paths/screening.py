@@ -1,17 +1,14 @@
 """An L1 path over many dense columns: fit on a likely few, then verify against all."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.paths.following import follow
+from oddsmith.solvers.paths.following import derivatives_at, follow
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Solution
 from oddsmith.solvers.routes import Options
-from oddsmith.sources import Batch
 
 _VERIFIED_TOGETHER = 14
 _SPARE_COLUMNS = 250
@@ -23,7 +20,7 @@ def screened_path(
     """One pass verifies several penalties. The first that fails is redone with more columns."""
     solutions: list[Solution] = []
     current, count = null.coefficients, _VERIFIED_TOGETHER
-    urgency = _urgency(unit, current, _gradients(problem, [current])[0])
+    urgency = _urgency(unit, current, derivatives_at(problem, [current])[0].gradient)
     kept = unit.free if unit.l1 is None else unit.l1 == 0
     tried = kept
     while (done := len(solutions)) < len(strengths):
@@ -39,10 +36,10 @@ def screened_path(
             coefficients = np.zeros(problem.shape)
             coefficients[..., columns] = solution.coefficients
             block.append(Solution(coefficients, solution.convergence, redundant=null.redundant))
-        gradients = _gradients(problem, [solution.coefficients for solution in block])
-        for solution, gradient in zip(block, gradients, strict=True):
+        checks = derivatives_at(problem, [solution.coefficients for solution in block])
+        for solution, check in zip(block, checks, strict=True):
             current = solution.coefficients
-            urgency = _urgency(unit, current, gradient)
+            urgency = _urgency(unit, current, check.gradient)
             if np.where(chosen, 0, urgency).max() > strengths[len(solutions)]:
                 break
             solutions.append(solution)
@@ -56,19 +53,3 @@ def _urgency(unit: Penalty, coefficients: Floats, gradient: Floats) -> Floats:
     """For each column at zero, the strength below which it would move."""
     urgency: Floats = np.atleast_2d(unit.pulls(coefficients, gradient)).max(axis=0) / unit.l1
     return urgency
-
-
-def _gradients(problem: Problem, points: Sequence[Floats]) -> Floats:
-    """The mean loss's gradient at each of several points, from one pass."""
-    stacked, family = np.array(points), problem.family
-    flat = stacked.reshape(-1, stacked.shape[-1])
-    used = np.flatnonzero(flat.any(axis=0))
-
-    def visit(batch: Batch) -> Floats:
-        matrix = batch.matrix.loaded()
-        scores = matrix.columns(used).matmul(flat[:, used]).reshape(*stacked.shape[:-1], -1)
-        scores += 0 if batch.offset is None else batch.offset
-        residuals = [family.evaluate(one, batch.labels, batch.weights).residuals for one in scores]
-        return matrix.rmatmul(np.reshape(residuals, (len(flat), -1)) / problem.source.n_rows)
-
-    return problem.source.resplit(1 << 22).map_reduce(visit).reshape(stacked.shape)
