@@ -44,7 +44,7 @@ class Sparse(Block):
         from oddsmith.matrices.kernels import moments
 
         both = np.zeros((self.shape[1], 2))
-        moments(*self._unsigned, weights, both)
+        moments(*self.unsigned, weights, both)
         return both[:, 0], both[:, 1]
 
     def sandwich(self, weights: Floats, vector: Floats, constant: float) -> tuple[Floats, float]:
@@ -54,7 +54,7 @@ class Sparse(Block):
 
         vector = np.ascontiguousarray(vector, self.matrix.dtype)
         product = np.zeros_like(vector)
-        return product, sandwich(*self._unsigned, weights, vector, constant, product)
+        return product, sandwich(*self.unsigned, weights, vector, constant, product)
 
     def rows(self, index: Integers | slice) -> "Sparse":
         if not isinstance(index, slice) or index.step is not None:
@@ -109,7 +109,7 @@ class Sparse(Block):
         return _view("csc", self.shape[::-1], matrix.data, matrix.indices, matrix.indptr)
 
     @cached_property
-    def _unsigned(self) -> tuple[Integers, Integers, Floats]:
+    def unsigned(self) -> tuple[Integers, Integers, Floats]:
         """The three arrays in the one form that the kernels are compiled for."""
         indices = np.ascontiguousarray(self.matrix.indices, np.int32).view(np.uint32)
         data = np.ascontiguousarray(self.matrix.data).view()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, descend
+from oddsmith.solvers.dual.start import dual_start
 from oddsmith.solvers.l1.face import FaceNewton
 from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.newton import Newton
@@ -16,6 +17,7 @@ from oddsmith.solvers.quasi_newton import FixedRate, GradientDescent, Lbfgs
 from oddsmith.solvers.results import Solution, Status
 from oddsmith.solvers.sampled import fit_sampled
 from oddsmith.solvers.stochastic import Stochastic
+from oddsmith.threads import serial_blas
 
 SOLVERS = ("auto", "newton", "newton-cg", "lbfgs", "coordinate", "gd", "sgd", "adam")
 HESSIAN_LIMIT = 8000
@@ -29,6 +31,7 @@ _WIDE_FROM = 2000
 _HESSIAN_PASSES = 15
 _SHARED_HESSIAN = 1500
 _SMALL_WORK = 2e7
+_DUAL_THREADS = 3
 
 
 class Options(NamedTuple):
@@ -140,9 +143,25 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
         return [Stage(run, 60, 60), newton]
     tolerance = asked or (CLOSE / 2 if small else _large_tolerance(problem))
     if not factorable:
-        return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 40)]
+        return [
+            _from_dual(
+                _stage(objective, NewtonCg(tolerance), tolerance, 500, 40), objective, tolerance
+            )
+        ]
     products = NewtonCg(tolerance, budget=300 + 10 * passes)
-    return [_stage(objective, products, tolerance, 100, 25), newton]
+    return [
+        _from_dual(_stage(objective, products, tolerance, 100, 25), objective, tolerance),
+        newton,
+    ]
+
+
+def _from_dual(stage: Stage, objective: Objective, tolerance: float) -> Stage:
+    def run(start: Floats | None, iterations: int) -> Solution:
+        if start is None and serial_blas.threads <= _DUAL_THREADS:
+            start = dual_start(objective, tolerance)
+        return stage.run(start, iterations)
+
+    return stage._replace(run=run)
 
 
 def _stage(

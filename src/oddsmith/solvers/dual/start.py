@@ -1,0 +1,80 @@
+"""A start for a binary ridge on short sparse rows, such as tf-idf.
+
+Each row keeps a probability of its own, and the coefficients are the sum of the rows' residuals
+over the penalty. A sweep costs about one product with the Hessian and gains as much as four, but
+runs on one thread. It works in single precision, and Newton's method finishes and judges the fit.
+"""
+
+import numpy as np
+
+from oddsmith import progress
+from oddsmith.arrays import Floats
+from oddsmith.matrices import Sparse, WithIntercept
+from oddsmith.solvers.objective import Objective
+from oddsmith.threads import thread_map
+
+_ENTRIES = range(100_000, 8_000_000)
+"""Fewer entries do not repay loading Numba, and more are slow to read in a random order."""
+
+_LEAST_PULL, _MOST_PULL = 0.5, 150.0
+"""A typical row's pull on its own score. Outside this range, conjugate gradients are quicker."""
+
+_LIFT = 0.1
+_MAX_SWEEPS = 30
+
+
+def dual_start(objective: Objective, tolerance: float) -> Floats | None:
+    """Coefficients near the optimum, or None where sweeps would be slow to find them."""
+    problem, batch = objective.problem, objective.problem.source.whole
+    if batch is None or problem.family.shape or batch.matrix.entries not in _ENTRIES:
+        return None
+    matrix = batch.matrix.features if isinstance(batch.matrix, WithIntercept) else batch.matrix
+    ridge, n_rows = objective.penalty.l2[problem.intercept :], matrix.shape[0]
+    if not isinstance(matrix, Sparse) or matrix.shape[1] != len(ridge):
+        return None
+    if not 0 < ridge.min() == ridge.max() or len(ridge) < 2 * n_rows:
+        return None
+    from oddsmith.solvers.dual.kernels import round_rows, sweep_rows
+
+    starts, indices, values = matrix.unsigned
+    rounded, squares = np.empty(len(values), np.float32), np.empty(n_rows)
+    thread_map(
+        lambda half: round_rows(starts[half.start :], values, rounded, squares[half]),
+        [slice(0, n_rows // 2), slice(n_rows // 2, None)],
+    )
+    pulls = batch.row_weights / (ridge[0] * n_rows)
+    lift = _LIFT / float(pulls.mean()) * problem.intercept
+    own_pulls = pulls * (squares + lift)
+    if not (_LEAST_PULL <= own_pulls.mean() <= _MOST_PULL and own_pulls.max() <= 10 * _MOST_PULL):
+        return None
+
+    null = problem.null_coefficients()
+    offsets = np.zeros(n_rows) if batch.offset is None else batch.offset
+    scores = np.log((batch.labels + 0.02) / (1.02 - batch.labels))
+    rows = np.column_stack([scores, batch.labels, offsets, pulls, own_pulls])
+    spans = np.column_stack([starts[:-1], starts[1:]])
+    slopes, random = np.zeros(len(ridge), np.float32), np.random.default_rng(0)
+    intercept, imbalance, gains = null[0], 0.0, []
+    for sweep in range(_MAX_SWEEPS):
+        progress.note("solver", "dual sweep {}", sweep)
+        order = random.permutation(n_rows)
+        if sweep > 1:
+            # A row of little curvature hardly moves the others, and can wait for its turn.
+            sway = own_pulls * rows[:, 1] * (1 - rows[:, 1])
+            sway /= min(1.5 * sway.mean(), 1.5)
+            sway[sweep % 3 :: 3] = 1
+            order = order[(sway > random.random(n_rows))[order]]
+        # The intercept has no penalty, so it moves on by what the residuals still sum to.
+        intercept += imbalance
+        chosen = rows.take(order, axis=0)
+        chosen[:, 2] += intercept
+        shift, gain = sweep_rows(spans.take(order, axis=0), indices, rounded, chosen, slopes, lift)
+        rows[order, 0], rows[order, 1] = chosen[:, 0], chosen[:, 1]
+        intercept, imbalance = intercept + shift, imbalance + shift
+        gains.append(gain)
+        loss = pulls.dot(np.abs(rows[:, 1] - batch.labels))
+        if sweep and abs(gain) <= max(100 * tolerance**2, 1e-11) * loss:
+            break
+        if sweep > 4 and not gain < gains[-4] / 2:
+            return None
+    return np.concatenate([[intercept][: problem.intercept], slopes], dtype=np.float64)
