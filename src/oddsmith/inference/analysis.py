@@ -161,9 +161,7 @@ class Inference:
         if not len(rows):
             return table
         if (key := (interval is None, level)) not in self._profiles:
-            found = self._profiler.bounds(rows, critical)
-            ratios = self._profiler.ratios(list(rows[:, None])) if self.firth else rows * np.nan
-            self._profiles[key] = np.vstack([found, ratios])
+            self._profiles[key] = self._profiler.intervals(rows, critical, self.firth)
         table["conf_low"][rows], table["conf_high"][rows], ratios = self._profiles[key]
         if self.firth:
             table["statistic"][rows] = np.copysign(np.sqrt(ratios), table["estimate"][rows])

@@ -63,7 +63,8 @@ class _Walk:
         self.place = self.place + step
         # The result's error is the square of this step, times the error of the curvature.
         size = max(float(np.linalg.norm(step)), sqrt(abs(gradient.dot(step))) * (not self.height))
-        self.settled = size < settled
+        # A large statistic needs no more digits than a small one.
+        self.settled = size < settled * (1 if self.height else sqrt(max(self.rise, 1)))
         return not self.settled and size < 1e6
 
 
@@ -101,19 +102,23 @@ class Profiler:
             and self._rivals.is_loose(likelihood.factor * sqrt(likelihood.total))
         )
 
-    def bounds(self, rows: Integers, critical: float) -> Floats:
-        """The lower and upper bounds of the table's `rows`, at `critical` standard errors."""
+    def intervals(self, rows: Integers, critical: float, tested: bool) -> Floats:
+        """The lower and upper bounds of the table's `rows`, at `critical` standard errors.
+
+        A third row has the `ratios` of each if `tested`, which share the passes, or else NaN.
+        """
         errors = row_lengths(self._loadings[rows])
         normals = self._loadings[rows] / errors[:, None]
         walks = [
             _Walk(normal[:, None], critical * normal, critical**2 / 2)
             for normal in (*-normals, *normals)
         ]
-        self._together(walks)
+        ratios = self.ratios(list(rows[:, None]) if tested else [], walks)
         reaches = np.reshape([self._reach(walk, critical) for walk in walks], (2, -1))
-        return np.asarray(self._values[rows] + reaches * errors * [[-1], [1]])
+        bounds = self._values[rows] + reaches * errors * [[-1], [1]]
+        return np.vstack([bounds, ratios if tested else rows * nan])
 
-    def ratios(self, groups: Sequence[Integers]) -> Floats:
+    def ratios(self, groups: Sequence[Integers], company: Sequence[_Walk] = ()) -> Floats:
         """The likelihood-ratio statistic for each group of the table's rows being zero."""
         walks = []
         for rows in groups:
@@ -121,7 +126,7 @@ class Profiler:
             place = normals.dot(np.linalg.solve(triangle.T, -self._values[rows]))
             walks.append(_Walk(normals, place))
         starts = [walk.place for walk in walks]
-        self._together(walks)
+        self._together([*company, *walks])
         rises = [
             self._lowest(walk.normals, walk.place if walk.settled else start, True)[0]
             if self._rugged or not walk.settled
