@@ -21,8 +21,8 @@ class Curvature(Protocol):
     def diagonal(self) -> Floats:
         """Each score's own second derivative, in the shape of the scores."""
 
-    def between(self, first: int, second: int) -> Floats:
-        """Minus the mixed second derivative for two different classes."""
+    def couplings(self) -> Floats:
+        """Factors for the classes. Minus the product of two is their mixed second derivative."""
 
     def times(self, moves: Floats) -> Floats:
         """The change in the residuals when the scores change by `moves`."""
@@ -42,8 +42,8 @@ class RowTerms(NamedTuple):
 class BinaryCurvature(NamedTuple):
     diagonal: Floats
 
-    def between(self, first: int, second: int) -> Floats:
-        return self.diagonal
+    def couplings(self) -> Floats:
+        return self.roots()[0]
 
     def times(self, moves: Floats) -> Floats:
         return moves * self.diagonal
@@ -59,9 +59,9 @@ class SoftmaxCurvature(NamedTuple):
     complements: Floats
     weighted: Floats
 
-    def between(self, first: int, second: int) -> Floats:
-        product: Floats = self.weighted[first] * self.probabilities[second]
-        return product
+    def couplings(self) -> Floats:
+        couplings: Floats = np.sqrt(self.weighted) * np.sqrt(self.probabilities)
+        return couplings
 
     def times(self, moves: Floats) -> Floats:
         changes: Floats = moves - np.einsum("kn,kn->n", self.probabilities, moves)

@@ -12,11 +12,13 @@ from oddsmith.arrays import Floats, Integers
 from oddsmith.families import SATURATION, Curvature, Family
 from oddsmith.matrices import Block
 from oddsmith.sources import Batch, Parts, Source
+from oddsmith.sources.source import short_spans
 
 THINNING = 7
 _PILOT_ENTRIES = 1 << 21
 _PILOT_ROWS = 2000
 _OFF_CENTER = 1000.0
+_NARROW = 36
 
 
 class Order(Enum):
@@ -256,14 +258,36 @@ def block_hessian(matrix: Block, curvature: Curvature) -> Floats:
     """The summed Hessian of one block, over flattened coefficients."""
     if curvature.diagonal.ndim == 1:
         return matrix.gram(curvature.diagonal)
-    n_classes, width = len(curvature.diagonal), matrix.shape[1]
+    couplings = curvature.couplings()
+    n_classes, width = len(couplings), matrix.shape[1]
+    if matrix.is_dense and width <= min(6 * (n_classes - 1), _NARROW):
+        return _narrow_hessian(matrix.to_dense(), couplings)
+    if couplings.size and (couplings == couplings[:, :1]).all():
+        # Rows are all alike where the intercepts alone score them, so one Gram matrix serves.
+        among = _narrow_hessian(np.ones((1, 1)), couplings[:, :1])
+        return np.kron(among, matrix.gram(np.ones(matrix.shape[0])))
     hessian = np.zeros((n_classes, width, n_classes, width))
     for first, second in combinations(range(n_classes), 2):
-        gram = matrix.gram(curvature.between(first, second))
+        gram = matrix.gram(couplings[first] * couplings[second])
         hessian[first, :, second] = hessian[second, :, first] = -gram
         hessian[first, :, first] += gram
         hessian[second, :, second] += gram
     return hessian.reshape(n_classes * width, -1)
+
+
+def _narrow_hessian(values: Floats, couplings: Floats) -> Floats:
+    """One product for all the pairs of classes: more sums, but far fewer calls and copies."""
+    n_classes, width = len(couplings), values.shape[1]
+    products = np.zeros((n_classes * width, n_classes * width))
+    for span in short_spans(len(values), 4 * len(products)):
+        scaled = np.multiply(couplings[:, None, span], values[span].T, order="C")
+        scaled = scaled.reshape(len(products), -1)
+        products -= scaled.dot(scaled.T)
+    blocks, own = products.reshape(n_classes, width, n_classes, width), np.arange(n_classes)
+    # A class's own block is minus the sum of its others, in which nothing cancels.
+    blocks[own, :, own] = 0
+    blocks[own, :, own] = -blocks.sum(axis=2)
+    return products
 
 
 def _centers(matrix: Block) -> Floats:

@@ -32,7 +32,7 @@ class ProximalNewton(Direction):
     def __init__(self, tolerance: float, tame: bool = False, smooth: bool = False) -> None:
         self.name = "newton" if smooth else "coordinate"
         self._share = None if smooth else 0.0 if tolerance < _STRICT else 0.03
-        self._may_shortcut = True
+        self._may_sample = self._may_round = True
         self._noise = 0.0
         self._tolerance = tolerance
         self._tame = tame
@@ -74,13 +74,18 @@ class ProximalNewton(Direction):
 
     def _is_degenerate(self, objective: Objective, point: Point, is_stuck: bool) -> bool:
         """Whether only the active-set method can tell the columns in play apart."""
-        chosen = np.logical_or(*face(objective, point, 1e-3))
-        if self._gram is None or np.count_nonzero(chosen) > LARGEST_FACE:
+        gram, l1 = self._gram, objective.penalty.l1
+        if gram is None:
             return False
-        if not is_stuck and objective.penalty.l1 is not None:
+        loose = np.ones(point.coefficients.shape, dtype=bool)
+        if not is_stuck and l1 is not None:
             # A firm L1 penalty keeps a coefficient too small for a near dependence to matter.
-            chosen &= objective.penalty.l1 <= _FIRM * self._gram.spreads(chosen.shape)
-        return not self._gram.is_definite(chosen, objective.penalty.l2, 1e9)
+            loose = l1 <= _FIRM * gram.spreads(loose.shape)
+        if not loose.take(gram.coordinates).any():
+            return False
+        chosen = np.logical_or(*face(objective, point, 1e-3))
+        is_small = np.count_nonzero(chosen) <= LARGEST_FACE
+        return bool(is_small) and not gram.is_definite(chosen & loose, objective.penalty.l2, 1e9)
 
     @property
     def last_visit(self) -> Floats:
@@ -117,14 +122,18 @@ class ProximalNewton(Direction):
         )
         if reusable and gram and last:
             # While steps are long, a costly Gram matrix would be out of date at once.
-            is_early = 0.2 < self._move < inf and work > 10 * _EXACT_WORK
-            if (drift := gram.drift(point)) <= (10 if is_early else 1) * _TYPICAL_DRIFT:
+            is_costly = work > 10 * _EXACT_WORK
+            leeway = 10 if 0.2 < self._move < inf else 3 if self._tame else 1
+            if (drift := gram.drift(point)) <= (leeway if is_costly else 1) * _TYPICAL_DRIFT:
                 gram.learn(point.coefficients - last[1], loss_gradient - last[2])
                 return gram, drift
         self._gram, self._noise = None, 0.0
         if exact or self._share is None or _suits_gram(problem, len(working.wanted)):
-            shortcut = self._rounded_gram if self._tame else self._sampled_gram
-            quick = None if exact else shortcut(objective, point, working.wanted)
+            quick = None
+            if not (exact or self._tame):
+                quick = self._sampled_gram(objective, point, working.wanted)
+            if not (exact or quick) and (self._tame or work > 10 * _EXACT_WORK):
+                quick = self._rounded_gram(objective, point, working.wanted)
             self._gram = quick or GramQuadratic(objective, point, working.wanted, self._share)
             return self._gram, 0.0
         columns = np.flatnonzero(np.bincount(working.wanted % problem.shape[-1]))
@@ -135,13 +144,17 @@ class ProximalNewton(Direction):
     def _rounded_gram(
         self, objective: Objective, point: Point, wanted: Integers
     ) -> GramQuadratic | None:
-        """Single precision serves a long path, for as long as the conditioning allows."""
-        if self._may_shortcut:
+        """Single precision serves for as long as the conditioning allows."""
+        if self._may_round:
             gram = GramQuadratic(objective, point, wanted, self._share, rounded=True)
-            everything = np.ones(objective.problem.shape, dtype=bool)
-            if gram.is_definite(everything, objective.penalty.l2, 1e4):
+            chosen = np.zeros(objective.problem.shape, dtype=bool)
+            chosen.put(wanted, True)
+            if chosen.ndim > 1:
+                # Moving all of a column's classes together changes no loss.
+                chosen[0] &= ~chosen.all(axis=0)
+            if gram.is_definite(chosen, objective.penalty.l2, 1e4):
                 return gram
-        self._may_shortcut = False
+        self._may_round = False
         return None
 
     def _sampled_gram(
@@ -149,10 +162,10 @@ class ProximalNewton(Direction):
     ) -> GramQuadratic | None:
         """A sample shapes the steps of a tall fit, until they show that it missed something."""
         problem = objective.problem
-        self._may_shortcut &= not self._is_stale and problem.source.whole is not None
+        self._may_sample &= not self._is_stale and problem.source.whole is not None
         width = min(len(wanted), problem.shape[-1]) * problem.n_scores
         noise = sqrt(THINNING * width / problem.source.n_rows)
-        if not self._may_shortcut or noise > (0.5 if self._move > 0.1 else 0.15):
+        if not self._may_sample or noise > (0.5 if self._move > 0.1 else 0.15):
             return None
         gram = GramQuadratic(objective.on(problem.thinned()), point, wanted, self._share)
         if not gram.sees_every_column:

@@ -8,6 +8,7 @@ import numpy as np
 from oddsmith.arrays import Booleans, Floats, Integers
 from oddsmith.solvers.factor import cholesky
 from oddsmith.solvers.objective import Objective, Point
+from oddsmith.threads import scipy_linalg
 
 Accuracy = Callable[[float], float]
 """From a step's squared length so far, to the share of its error that may be left."""
@@ -98,13 +99,16 @@ class GramQuadratic(Quadratic):
         columns, positions = np.unique(self.modelled % width, return_inverse=True)
         hessian = problem.hessian(self.anchor, rounded, columns)
         positions += self.modelled // width * len(columns)
-        self._hessian = hessian[positions][:, positions] if problem.family.shape else hessian
+        if problem.family.shape:
+            hessian = hessian.take(positions, axis=0).take(positions, axis=1)
+        self._hessian, self._gram = hessian, np.empty((len(coordinates), len(coordinates)))
         self._eliminate()
 
     def _eliminate(self) -> None:
         count, hessian = len(self._intercepts), self._hessian
         self._link(hessian[:count, :count], hessian[count:, :count])
-        self._gram = hessian[count:, count:] - self._links.dot(self._links.T.copy())
+        np.dot(self._links, self._links.T.copy(), out=self._gram)
+        np.subtract(hessian[count:, count:], self._gram, out=self._gram)
         # What is left of a constant column is rounding, of either sign.
         floor = 1e-14 * hessian.diagonal()[count:]
         np.fill_diagonal(self._gram, np.maximum(self._gram.diagonal(), floor))
@@ -131,8 +135,10 @@ class GramQuadratic(Quadratic):
         expected = self._hessian.dot(step)
         found, modelled = step.dot(change), step.dot(expected)
         if 0 < 0.1 * modelled < found < 10 * modelled:
-            factors = np.array([change / found, -expected / modelled])
-            self._hessian += factors.T.dot(np.array([change, expected]))
+            left, right = np.array([[change / found, -expected / modelled], [change, expected]])
+            # NumPy would make the product as a second matrix, which takes longer than the sums.
+            add_product = scipy_linalg().blas.dgemm
+            self._hessian = add_product(1, left.T, right, 1, self._hessian.T, overwrite_c=True).T
             self._eliminate()
 
     def is_definite(self, chosen: Booleans, ridge: Floats, limit: float) -> bool:
@@ -150,7 +156,7 @@ class GramQuadratic(Quadratic):
             return 0.0 if solve else np.inf
         from oddsmith.solvers.l1.kernels import sweep_gram
 
-        sweeps, start, first = 10 + len(values) // 8, values.copy(), slopes.copy()
+        sweeps, start, first = 6 + len(values) // 100, values.copy(), slopes.copy()
         settled, share = None, max(self._share, 0.01)
         for _ in range(_MAX_ROUNDS):
             finished = sweep_gram(self._gram, slopes, values, terms, sweeps, share)

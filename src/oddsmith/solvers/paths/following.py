@@ -48,8 +48,9 @@ def follow(
             # While first guesses keep proving good, one pass tests those for several penalties.
             stop = min(position + min(1 + streak // _CALM_STREAK, most), len(strengths))
             foreseen = _foreseen(unit, direction, visits, strengths[:stop], position, past[-1])
+        known = past if tolerance <= 1e-6 else past[-2:]
         start = (
-            foreseen.pop(0) if foreseen else extrapolated(past, strengths[: position + 1], penalty)
+            foreseen.pop(0) if foreseen else extrapolated(known, strengths[: position + 1], penalty)
         )
         limit = options.max_iterations or _STEPS_BEFORE_RESTART
         solution = descend(objective, direction, start, tolerance, limit)
@@ -57,7 +58,7 @@ def follow(
             solution = solution.then(minimize(problem, penalty, options, solution.coefficients))
         streak = streak + 1 if solution.convergence.iterations == 1 else streak // 2
         visits = [*visits[-2:], direction.last_visit]
-        past = [past[-1], solution.coefficients] if position else [solution.coefficients]
+        past = [*past[-2:], solution.coefficients] if position else [solution.coefficients]
         yield solution
 
 
@@ -83,12 +84,12 @@ def _foreseen(
 
 def derivatives_at(problem: Problem, points: Sequence[Floats]) -> list[Derivatives]:
     """The mean loss and its gradient at each of several points, from one pass."""
-    if len(points) == 1:
-        return [problem.derivatives(points[0])]
     stacked, family, n_rows = np.array(points), problem.family, problem.source.n_rows
     flat = stacked.reshape(-1, stacked.shape[-1])
     used = np.flatnonzero(flat.any(axis=0))
     is_wide = flat.shape[1] > max(10 * len(used), n_rows)
+    if len(points) == 1 and not is_wide:
+        return [problem.derivatives(points[0])]
 
     def visit(batch: Batch) -> tuple[Floats, Floats]:
         matrix = batch.matrix.loaded()
@@ -109,7 +110,7 @@ def derivatives_at(problem: Problem, points: Sequence[Floats]) -> list[Derivativ
 
 def extrapolated(past: Sequence[Floats], strengths: Floats, penalty: Penalty) -> Floats:
     """A start for the last of `strengths`, from the solutions for those before it."""
-    guess = _carried_on(past[-2:], strengths)
+    guess = _carried_on(past, strengths)
     if penalty.l1 is not None:
         guess[(guess * past[-1] <= 0) & (penalty.l1 > 0)] = 0
     return penalty.clip(guess)

@@ -13,7 +13,7 @@ from oddsmith.solvers.paths.screening import screened_path
 from oddsmith.solvers.penalty import Penalty
 from oddsmith.solvers.problem import Problem
 from oddsmith.solvers.results import Convergence, Solution, Status
-from oddsmith.solvers.routes import TIGHT, WIDE, Options, is_small
+from oddsmith.solvers.routes import CLOSE, TIGHT, WIDE, Options, is_small
 from oddsmith.threads import serial_blas
 
 _SCREENED_FROM = 1000
@@ -65,14 +65,16 @@ def _followed(
     """The solutions, where carrying a Gram matrix along beats fitting each penalty afresh."""
     source, small = problem.source, is_small(problem)
     dense = problem.at_hand.matrix.is_dense
-    options = options._replace(tolerance=options.tolerance or (TIGHT if small else WIDE))
+    screened = source.whole and dense and source.n_columns >= _SCREENED_FROM
+    default = WIDE if not small else CLOSE / 2 if screened else TIGHT
+    options = options._replace(tolerance=options.tolerance or default)
     if unit.l1 is None:
         tall = dense and not small and prod(problem.shape) <= min(700, source.n_rows / 5)
         if not (tall and unit.is_smooth and options.solver == "auto"):
             return []
     elif options.solver not in ("auto", "coordinate"):
         return []
-    elif source.whole and dense and source.n_columns >= _SCREENED_FROM:
+    elif screened:
         return screened_path(problem, unit, strengths, null, options)
     objective = Objective(problem, unit, null.redundant)
     return list(follow(objective, strengths, 0, [null.coefficients], options))
