@@ -43,7 +43,8 @@ class BinaryCurvature(NamedTuple):
     diagonal: Floats
 
     def couplings(self) -> Floats:
-        return self.roots()[0]
+        couplings: Floats = self.roots()[0]
+        return couplings
 
     def times(self, moves: Floats) -> Floats:
         return moves * self.diagonal

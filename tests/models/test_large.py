@@ -7,6 +7,7 @@ import pytest
 from cases import draw, estimator, optimality_violation
 from scipy import sparse
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import oddsmith as od
 
@@ -75,6 +76,45 @@ def test_sparse_text(n_rows, n_columns, n_classes, l1_ratio):
     model = estimator(n_classes, penalty=penalty, l1_ratio=l1_ratio).fit(X, y)
     assert optimality_violation(model, X, y, penalty, l1_ratio) < 1e-6
     assert model.coef_.any()
+
+
+@pytest.mark.parametrize("extra", ["none", "weights", "offset", "trials", "no intercept"])
+def test_dual_sweeps_start_near_the_optimum(extra):
+    X, y = text(6000, 30_000, 2)
+    random, penalty = np.random.default_rng(1), 1 / len(y)
+    weights = random.lognormal(size=len(y)) if extra == "weights" else np.ones(len(y))
+    offset = random.standard_normal(len(y)) * (extra == "offset")
+    trials = 3 if extra == "trials" else 1
+    events = y * random.integers(1, trials + 1, len(y))
+    model = od.LogisticRegressor(penalty=penalty, fit_intercept=extra != "no intercept")
+    with threadpool_limits(1):
+        model.fit(X, events, weights, offset, np.full(len(y), 3) if trials > 1 else None)
+    shares = expit(X @ model.coef_ + model.intercept_ + offset)
+    residuals = weights * (shares - events / trials) / weights.sum()
+    assert np.abs(X.T @ residuals + penalty * model.coef_).max() < 1e-6
+    assert abs(residuals.sum()) < 1e-6 or extra == "no intercept"
+    assert model.convergence_.history[0].optimality < 0.01
+
+
+def test_dual_sweeps_that_diverge_do_no_harm():
+    X, y = text(1500, 30_000, 2)
+    # Each entry comes in eight pieces, so the rows look much shorter than they are.
+    pieces = sparse.csr_array((X.data.repeat(8) / 8, X.indices.repeat(8), X.indptr * 8), X.shape)
+    with threadpool_limits(1):
+        model = od.LogisticRegressor(penalty=0.01 / len(y)).fit(pieces, y)
+    assert optimality_violation(model, X, y, 0.01 / len(y), 0) < 1e-7
+
+
+@pytest.mark.parametrize("gap", [1.0, 1e-3, 1e-6])
+def test_a_costly_lasso_with_nearly_equal_columns(gap):
+    X, y = draw(4, 3000, 130, 4)
+    X[:, 1] = X[:, 0] + gap * (X[:, 1] + (y == 1))
+    factors = np.append([0, 0], np.ones(128))
+    model = od.SoftmaxRegressor(penalty=1e-3, l1_ratio=1, penalty_factor=factors)
+    found = model.fit(X, y).predict_proba(X)
+    X[:, 1] = (X[:, 1] - X[:, 0]) / gap
+    assert np.abs(found - model.fit(X, y).predict_proba(X)).max() < 1e-5
+    assert optimality_violation(model, X, y, 1e-3, 1, factors) < 1e-5
 
 
 @pytest.mark.parametrize(

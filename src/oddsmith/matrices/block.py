@@ -58,8 +58,15 @@ class Block(ABC):
         return values
 
     def gram(self, weights: Floats) -> Floats:
-        """`X.T @ diag(weights) @ X` for weights that are not negative, as a dense array."""
+        """`X.T @ diag(weights) @ X` for weights that are not negative, as a dense array.
+
+        Weights in single precision allow a result in single precision.
+        """
         return self.cross(self, weights)
+
+    def gram_and_sums(self, weights: Floats) -> tuple[Floats, Floats]:
+        """`gram`, and `weights @ X`."""
+        return self.gram(weights), self.rmatmul(weights)
 
     def cross(self, other: "Block", weights: Floats) -> Floats:
         """`X.T @ diag(weights) @ other`, as a dense array."""

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, Integers
+from oddsmith.arrays import Array, Floats, Integers, spans
 from oddsmith.matrices.block import Block
+
+_CACHED_BYTES = 1 << 19
 
 
 class Dense(Block):
@@ -43,17 +45,47 @@ class Dense(Block):
         return values
 
     def matmul(self, coefficients: Floats) -> Floats:
-        return _product(coefficients.astype(self.dtype, copy=False), self.to_dense().T)
+        values = self.to_dense()
+        left: Floats = coefficients.astype(self.dtype, copy=False)
+        if left.ndim == 1 or not (height := _slab_height(values, len(left))):
+            return _product(left, values.T)
+        scores: Floats = np.empty((len(left), len(values)), self.dtype)
+        slabs, rest = _slabs(values, height)
+        slab_scores, rest_scores = _slabs(scores.T, height)
+        np.matmul(np.ascontiguousarray(left), slabs.mT, out=slab_scores.mT)
+        rest_scores.T[:] = _product(left, rest.T)
+        return scores
 
     def rmatmul(self, values: Floats) -> Floats:
-        return _product(values.astype(self.dtype, copy=False), self.to_dense())
+        own = self.to_dense()
+        left: Floats = values.astype(self.dtype, copy=False)
+        if left.ndim == 1 or not (height := _slab_height(own, len(left))):
+            return _product(left, own)
+        slabs, rest = _slabs(own, height)
+        slab_left, rest_left = _slabs(np.ascontiguousarray(left).T, height)
+        total: Floats = np.matmul(slab_left.mT, slabs).sum(axis=0) + _product(rest_left.T, rest)
+        return total
 
     def gram(self, weights: Floats) -> Floats:
-        values, roots = self.to_dense(), np.sqrt(weights, dtype=self.dtype)
-        # On short rows, `einsum` scales faster than broadcasting does.
-        by_rows = values.flags.c_contiguous
-        scaled = np.einsum("ij,i->ij", values, roots) if by_rows else values * roots[:, None]
+        if self.entries * weights.itemsize > _CACHED_BYTES:
+            return self.gram_and_sums(weights)[0]
+        scaled = _scaled(self.to_dense(), self._roots(weights))
         return _product(scaled.T, scaled)
+
+    def gram_and_sums(self, weights: Floats) -> tuple[Floats, Floats]:
+        values, roots, width = self.to_dense(), self._roots(weights), self.shape[1]
+        gram, sums = np.zeros((width, width), roots.dtype), np.zeros(width, roots.dtype)
+        # Scaled rows should still be in cache when they are multiplied.
+        height = max(_CACHED_BYTES // (roots.itemsize * width + 1), 8 * width)
+        for span in spans(len(roots), height):
+            scaled = _scaled(values[span], roots[span])
+            gram += _product(scaled.T, scaled)
+            sums += roots[span].dot(scaled)
+        return gram, sums
+
+    def _roots(self, weights: Floats) -> Floats:
+        roots: Floats = np.sqrt(weights, dtype=np.float32 if weights.itemsize == 4 else self.dtype)
+        return roots
 
     def gram_diagonal(self, weights: Floats) -> Floats:
         return _product(weights.astype(self.dtype, copy=False), np.square(self.to_dense()))
@@ -103,3 +135,34 @@ def _product(left: Floats, right: Floats) -> Floats:
     # `dot` always releases the interpreter lock, but copies an operand that has gaps.
     product: Floats = left.dot(right) if right.flags.forc else left @ right
     return product
+
+
+def _scaled(values: Floats, factors: Floats) -> Floats:
+    """Each row times its factor, in the factors' precision."""
+    if values.dtype != factors.dtype:
+        scaled = values.astype(factors.dtype)
+        scaled *= factors[:, None]
+    elif values.flags.c_contiguous:
+        # On short rows, `einsum` scales faster than broadcasting does.
+        scaled = np.einsum("ij,i->ij", values, factors)
+    else:
+        scaled = values * factors[:, None]
+    return scaled
+
+
+def _slab_height(values: Floats, n_vectors: int) -> int:
+    """How many rows to multiply by a few vectors at a time, or 0 for all at once.
+
+    OpenBLAS copies the operands of a large product, which costs as much as the sums when one of
+    them is thin. It leaves those of a small product in place.
+    """
+    if not 1 < n_vectors <= 24 or values.size < 1 << 15 or values.strides[1] != values.itemsize:
+        return 0
+    height = min(1200, 1_000_000 // values.shape[1]) // n_vectors // 8 * 8
+    return height if 3 * n_vectors <= height < len(values) else 0
+
+
+def _slabs(rows: Floats, height: int) -> tuple[Floats, Floats]:
+    """Views of the rows as a stack of slabs, and of those left over."""
+    count = len(rows) // height
+    return rows[: count * height].reshape(count, height, rows.shape[1]), rows[count * height :]

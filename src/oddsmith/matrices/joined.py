@@ -110,10 +110,10 @@ class WithIntercept(Block):
         return _led_by(np.add.reduce(values, axis=-1), self.features.rmatmul(values))
 
     def gram(self, weights: Floats) -> Floats:
-        inner = self.features.gram(weights)
+        inner, sums = self.features.gram_and_sums(weights)
         gram = np.empty((self.shape[1], self.shape[1]), inner.dtype)
         gram[1:, 1:] = inner
-        gram[0] = gram[:, 0] = self.rmatmul(weights)
+        gram[0] = gram[:, 0] = _led_by(weights.sum(), sums)
         return gram
 
     def gram_diagonal(self, weights: Floats) -> Floats:

@@ -49,3 +49,28 @@ def moments(
             column, product = indices[entry], weights[row] * values[entry]
             out[column, 0] += product
             out[column, 1] += product * values[entry]
+
+
+@compiled
+def count_columns(indices: Integers, out: Integers) -> None:
+    """Add each column's count of entries to `out`."""
+    for column in indices:
+        out[column] += 1
+
+
+@compiled
+def transpose(
+    starts: Integers,
+    indices: Integers,
+    values: Floats,
+    first_row: int,
+    places: Integers,
+    out_rows: Integers,
+    out_values: Floats,
+) -> None:
+    """Write each entry and its row at its column's place, which then moves on."""
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            place = places[indices[entry]]
+            out_rows[place], out_values[place] = first_row + row, values[entry]
+            places[indices[entry]] = place + _ONE

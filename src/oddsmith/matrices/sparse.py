@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Integers
 from oddsmith.matrices.block import Block
+from oddsmith.threads import thread_map
 
 _COMPILED_FROM = 100_000
 
@@ -80,9 +82,28 @@ class Sparse(Block):
         return matrix
 
     def to_columns(self) -> Any:
-        columns = self.matrix.tocsc()
+        is_large = 10 * _COMPILED_FROM <= self.entries < 1 << 31
+        columns = self._columns_on_threads() if is_large else self.matrix.tocsc()
         columns.sum_duplicates()
         return columns
+
+    def _columns_on_threads(self) -> Any:
+        from oddsmith.matrices.kernels import count_columns, transpose
+
+        starts, indices, values = self.unsigned
+        edges = [0, self.shape[0] // 2, self.shape[0]]
+        halves = [starts[first : last + 1] for first, last in pairwise(edges)]
+        counts = np.zeros((2, self.shape[1]), np.uint64)
+        thread_map(
+            lambda i: count_columns(indices[halves[i][0] : halves[i][-1]], counts[i]), [0, 1]
+        )
+        ends = counts.sum(axis=0).cumsum()
+        places = ends - counts[1] - counts[0], ends - counts[1]
+        rows, data = np.empty(self.entries, np.int32), np.empty(self.entries, values.dtype)
+        thread_map(
+            lambda i: transpose(halves[i], indices, values, edges[i], places[i], rows, data), [0, 1]
+        )
+        return _view("csc", self.shape, data, rows, np.insert(ends, 0, 0).astype(np.int32))
 
     @classmethod
     def stack(cls, blocks: Sequence[Self]) -> "Sparse":

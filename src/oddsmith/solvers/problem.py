@@ -188,8 +188,7 @@ class Problem:
             gradient = matrix.rmatmul(residuals)
             if curvature is None or order is Order.CURVATURE:
                 return loss, gradient, curvature and (batch.matrix, curvature)
-            matrix = matrix if order is Order.HESSIAN else matrix.rounded()
-            return loss, gradient, block_hessian(matrix, curvature)
+            return loss, gradient, block_hessian(matrix, curvature, order is not Order.HESSIAN)
 
         if order is Order.CURVATURE:
             visited = self.source.parts.map(visit)
@@ -219,15 +218,15 @@ class Problem:
 
         Each step comes with a reach that is short enough, up to which a bound will do.
         """
+        stacked = np.array([step for step, _ in steps])
 
-        def one(batch: Batch, step: Floats, enough: float) -> tuple[float, float]:
-            moves = batch.matrix.matmul(step)
+        def one(batch: Batch, moves: Floats, enough: float) -> tuple[float, float]:
             largest = float(np.abs(moves).max(initial=0.0))
             if largest <= enough:
                 return largest, largest
             before = batch.scores(coefficients)
             ends = np.array([before, before + moves])
-            if step.ndim > 1:
+            if moves.ndim > 1:
                 ends -= ends.max(axis=1, keepdims=True)
             ends.clip(-2 * SATURATION, 2 * SATURATION, out=ends)
             felt = float(np.abs(ends[1] - ends[0]).max())
@@ -235,7 +234,14 @@ class Problem:
 
         def visit(batch: Batch) -> Floats:
             batch = batch.loaded()
-            return np.array([one(batch, *pair) for pair in steps])
+            if batch.matrix.is_dense:
+                moves = batch.matrix.matmul(stacked.reshape(-1, stacked.shape[-1]))
+                moves = moves.reshape(*stacked.shape[:-1], moves.shape[-1])
+            else:
+                moves = np.array([batch.matrix.matmul(step) for step in stacked])
+            return np.array(
+                [one(batch, own, step[1]) for own, step in zip(moves, steps, strict=True)]
+            )
 
         largest = self.source.map_reduce(visit, lambda left, right: np.maximum(left, right))
         return [Reach(*pair) for pair in largest.tolist()]
@@ -254,10 +260,12 @@ def row_curvature(family: Family, batch: Batch, coefficients: Floats) -> Curvatu
     return curvature
 
 
-def block_hessian(matrix: Block, curvature: Curvature) -> Floats:
+def block_hessian(matrix: Block, curvature: Curvature, rounded: bool = False) -> Floats:
     """The summed Hessian of one block, over flattened coefficients."""
     if curvature.diagonal.ndim == 1:
-        return matrix.gram(curvature.diagonal)
+        dtype = np.float32 if rounded and matrix.is_dense else np.float64
+        return matrix.gram(curvature.diagonal.astype(dtype, copy=False))
+    matrix = matrix.rounded() if rounded else matrix
     couplings = curvature.couplings()
     n_classes, width = len(couplings), matrix.shape[1]
     if matrix.is_dense and width <= min(6 * (n_classes - 1), _NARROW):

@@ -37,27 +37,29 @@ def fit_sampled(
     objective: Objective, start: Floats | None, tolerance: float, max_iterations: int
 ) -> Solution:
     """Minimise a smooth objective on rows in memory. It stalls where exact Newton is needed."""
-    problem, metric = objective.problem, None
+    problem, metric, rounded = objective.problem, None, None
     sample = objective.on(problem.thinned())
     events = _events(sample.problem) / problem.source.n_columns
     if start is None and events >= _EVENTS_PER_COLUMN and _events(sample.problem) >= 300:
-        start = _pilot_optimum(sample)
+        start, rounded = _pilot(sample)
     if start is None:
         start = problem.null_coefficients()
     if sample.problem.source.n_rows >= 5 * problem.source.n_columns:
-        metric = _metric(sample, start)
+        metric = _metric(sample, start, rounded)
     return descend(objective, SampledNewton(metric, tolerance), start, tolerance, max_iterations)
 
 
-def _pilot_optimum(sample: Objective) -> Floats | None:
-    """A sample's optimum, to well within its own sampling error, if it has one."""
+def _pilot(sample: Objective) -> tuple[Floats | None, Floats | None]:
+    """A sample's optimum, to well within its own sampling error, and a rounded Hessian there."""
     problem, rows = sample.problem, sample.problem.at_hand
     # A compact copy is quicker to read than every seventh row. Column-major rows already are one.
     if not rows.matrix.is_column_major:
         sample = sample.on(problem.on(rows.with_matrix(rows.matrix.rounded())))
     noise = sqrt(prod(problem.shape) / problem.source.n_rows)
     pilot = fit_sampled(sample, None, max(0.3 * noise, _PILOT_TOLERANCE), 15)
-    return pilot.coefficients if pilot.convergence.converged else None
+    if not pilot.convergence.converged:
+        return None, None
+    return pilot.coefficients, sample.problem.hessian(pilot.coefficients, rounded=True)
 
 
 def _events(problem: Problem) -> float:

@@ -8,9 +8,10 @@ runs on one thread. It works in single precision, and Newton's method finishes a
 import numpy as np
 
 from oddsmith import progress
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Integers
 from oddsmith.matrices import Sparse, WithIntercept
 from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.problem import Problem
 from oddsmith.threads import thread_map
 
 _ENTRIES = range(100_000, 8_000_000)
@@ -21,6 +22,7 @@ _LEAST_PULL, _MOST_PULL = 0.5, 150.0
 
 _LIFT = 0.1
 _MAX_SWEEPS = 30
+_NEAR = 0.01
 
 
 def dual_start(objective: Objective, tolerance: float) -> Floats | None:
@@ -34,7 +36,7 @@ def dual_start(objective: Objective, tolerance: float) -> Floats | None:
         return None
     if not 0 < ridge.min() == ridge.max() or len(ridge) < 2 * n_rows:
         return None
-    from oddsmith.solvers.dual.kernels import round_rows, sweep_rows
+    from oddsmith.solvers.dual.kernels import round_rows
 
     starts, indices, values = matrix.unsigned
     rounded, squares = np.empty(len(values), np.float32), np.empty(n_rows)
@@ -47,14 +49,28 @@ def dual_start(objective: Objective, tolerance: float) -> Floats | None:
     own_pulls = pulls * (squares + lift)
     if not (_LEAST_PULL <= own_pulls.mean() <= _MOST_PULL and own_pulls.max() <= 10 * _MOST_PULL):
         return None
-
-    null = problem.null_coefficients()
     offsets = np.zeros(n_rows) if batch.offset is None else batch.offset
     scores = np.log((batch.labels + 0.02) / (1.02 - batch.labels))
     rows = np.column_stack([scores, batch.labels, offsets, pulls, own_pulls])
     spans = np.column_stack([starts[:-1], starts[1:]])
-    slopes, random = np.zeros(len(ridge), np.float32), np.random.default_rng(0)
-    intercept, imbalance, gains = null[0], 0.0, []
+    return _swept(problem, (spans, indices, rounded), rows, lift, tolerance)
+
+
+def _swept(
+    problem: Problem,
+    matrix: tuple[Integers, Integers, Floats],
+    rows: Floats,
+    lift: float,
+    tolerance: float,
+) -> Floats | None:
+    """The coefficients after some sweeps, if those came near the optimum."""
+    from oddsmith.solvers.dual.kernels import sweep_rows
+
+    (spans, indices, rounded), n_rows = matrix, len(rows)
+    labels, _, pulls, own_pulls = rows[:, 1:].T.copy()
+    slopes = np.zeros(problem.source.n_columns - problem.intercept, np.float32)
+    random = np.random.default_rng(0)
+    intercept, imbalance, gains = problem.null_coefficients()[0], 0.0, []
     for sweep in range(_MAX_SWEEPS):
         progress.note("solver", "dual sweep {}", sweep)
         order = random.permutation(n_rows)
@@ -72,9 +88,10 @@ def dual_start(objective: Objective, tolerance: float) -> Floats | None:
         rows[order, 0], rows[order, 1] = chosen[:, 0], chosen[:, 1]
         intercept, imbalance = intercept + shift, imbalance + shift
         gains.append(gain)
-        loss = pulls.dot(np.abs(rows[:, 1] - batch.labels))
-        if sweep and abs(gain) <= max(100 * tolerance**2, 1e-11) * loss:
+        loss = pulls.dot(np.abs(rows[:, 1] - labels))
+        is_stuck = sweep > 4 and not gain < gains[-4] / 2
+        if is_stuck or (sweep and abs(gain) <= 100 * tolerance**2 * loss):
             break
-        if sweep > 4 and not gain < gains[-4] / 2:
-            return None
+    if not abs(gain) < _NEAR * loss:
+        return None
     return np.concatenate([[intercept][: problem.intercept], slopes], dtype=np.float64)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats, Integers
-from oddsmith.families import SoftmaxCurvature
+from oddsmith.families import Curvature, SoftmaxCurvature
 from oddsmith.solvers.l1.quadratic import Accuracy, Quadratic, penalty_change
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Problem, row_curvature
 from oddsmith.threads import thread_map
 
-_MEMORY = 4
+_MEMORY = 3
 _TRUSTED_MOVE = 4.0
 _MAX_SWEEPS = 500
 
@@ -53,7 +53,7 @@ class ColumnQuadratic(Quadratic):
         self._data = columns[1:]
         classes = coordinates // problem.shape[-1]
         self._places = np.column_stack([classes, columns.held.searchsorted(self._columns)])
-        curvature = row_curvature(problem.family, problem.at_hand, point.coefficients)
+        curvature = _curvature(problem, point)
 
         def moments(weights: Floats) -> Floats:
             result = np.empty((len(coordinates), 3))
@@ -129,6 +129,15 @@ class ColumnQuadratic(Quadratic):
 
         feasible = (guess[:count] >= terms[:, 2]) & (guess[:count] <= terms[:, 3])
         return bool(feasible.all()) and model(guess) < model(state)
+
+
+def _curvature(problem: Problem, point: Point) -> Curvature:
+    """That of all the rows, joined from the point's blocks if it kept theirs."""
+    if point.curvature is None:
+        return row_curvature(problem.family, problem.at_hand, point.coefficients)
+    parts: list[Any] = point.curvature.map_reduce(lambda part: [part[1]], light=True)
+    joined: Curvature = parts[0]._make(np.hstack(same) for same in zip(*parts, strict=True))
+    return joined
 
 
 def _extrapolated(past: Floats, count: int, curvatures: Floats) -> Floats:

@@ -11,7 +11,7 @@ from oddsmith.solvers.l1.face import LARGEST_FACE, face
 from oddsmith.solvers.l1.quadratic import GramQuadratic, Quadratic
 from oddsmith.solvers.l1.working_set import WorkingSet, holds, working_set
 from oddsmith.solvers.objective import Objective, Point
-from oddsmith.solvers.problem import THINNING, UNBOUNDED, Derivatives, Problem, Reach
+from oddsmith.solvers.problem import THINNING, UNBOUNDED, Derivatives, Order, Problem, Reach
 
 GRAM_LIMIT = 5000
 _STRICT = 5e-6
@@ -139,6 +139,7 @@ class ProximalNewton(Direction):
         columns = np.flatnonzero(np.bincount(working.wanted % problem.shape[-1]))
         if self._columns is None or not holds(self._columns.held, columns):
             self._columns = Columns.of(problem, columns)
+        self.order = Order.CURVATURE
         return ColumnQuadratic(objective, point, working.wanted, self._columns), 0.0
 
     def _rounded_gram(
