@@ -46,6 +46,17 @@ def test_tall_data_that_a_sample_misjudges(trouble):
     assert newton_distance(model, X, y) < 1e-5
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_outliers_that_the_sample_misses_do_not_end_a_fit_early(n_classes, seed):
+    X, y = draw(seed, 10_000, 70, n_classes)
+    rows = [np.flatnonzero(y[::7] == label)[seed] * 7 for label in (0, 1)]
+    X[rows, 5] = 1e11, 2e11
+    model = estimator(n_classes, penalty=1e-8).fit(X, y)
+    exact = estimator(n_classes, penalty=1e-8, solver="newton").fit(X, y)
+    assert np.abs(model.predict_proba(X) - exact.predict_proba(X)).max() < 1e-5
+
+
 def test_a_few_rows_separate_tall_data():
     X, y = draw(0, 60_000, 24)
     X[:, 3] = 0

@@ -39,7 +39,7 @@ class NewtonCg(Direction):
     def __init__(self, tolerance: float, budget: float = inf) -> None:
         self._tolerance = tolerance
         self._budget = budget
-        self._products = 0
+        self._products, self._renewal = 0, 0.0
         self._rounded = tolerance >= 1e-7
         self._axes: PrincipalAxes | None = None
         self._precondition: Solve | None = None
@@ -52,9 +52,12 @@ class NewtonCg(Direction):
             return None
         # A diagonal costs a pass, so it is renewed only once the long steps are over.
         has_settled = self._last_move < 0.25 and self._travelled > 0.5
-        if self._precondition is None or self._axes or self._is_wary or has_settled:
+        # The axes' Gram matrices are renewed once the products since have cost as much.
+        is_due = self._products >= self._renewal if self._axes else has_settled
+        if self._precondition is None or self._is_wary or is_due:
             self._precondition = self._preconditioner(objective, point.curvature)
             self._travelled, self._anchor = 0.0, point.coefficients
+            self._renewal = self._products + (self._axes.cost if self._axes else 0)
         return self._solve(objective, point, point.curvature, self._precondition)
 
     def _preconditioner(self, objective: Objective, rows: CurvedRows) -> Solve:
@@ -68,6 +71,8 @@ class NewtonCg(Direction):
             if self._is_wary or not (suits and varies and self._rounded):
                 return diagonal(objective, variances, means)
             self._axes = PrincipalAxes(objective, variances, means)
+            # Among several classes, steps this exact already tend to overshoot.
+            self.stretches = not objective.problem.family.shape
         return self._axes.preconditioner(objective, rows)
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:

@@ -130,8 +130,6 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
         if factorable and passes <= 100:
             return [newton]
     if factorable and passes <= _HESSIAN_PASSES * (10 if unproven else 1):
-        if source.n_rows < 5 * source.n_columns:
-            return [newton]
         close = asked or _large_tolerance(problem)
 
         def run(start: Floats | None, limit: int) -> Solution:

@@ -22,7 +22,9 @@ _EVENTS_PER_COLUMN = 15
 _FRESH_PACE = 0.02
 _MAX_HESSIANS = 8
 _MAX_DRIFT = 5.0
+_MOST_SHRINKAGE = 4.0
 _PILOT_TOLERANCE = 1e-3
+_WILD_LOSS = 2.0
 
 
 class Metric(NamedTuple):
@@ -44,9 +46,13 @@ def fit_sampled(
         start, rounded = _pilot(sample)
     if start is None:
         start = problem.null_coefficients()
-    if sample.problem.source.n_rows >= 5 * problem.source.n_columns:
+    point = objective.evaluate(start)
+    if rounded is not None and not point.loss < _WILD_LOSS * log(problem.family.n_classes):
+        # The sample missed some far rows, and put them far on their wrong side.
+        point = objective.evaluate(problem.null_coefficients(), Order.ROUNDED_HESSIAN)
+    elif sample.problem.source.n_rows >= 5 * problem.source.n_columns:
         metric = _metric(sample, start, rounded)
-    return descend(objective, SampledNewton(metric, tolerance), start, tolerance, max_iterations)
+    return descend(objective, SampledNewton(metric, tolerance), point, tolerance, max_iterations)
 
 
 def _pilot(sample: Objective) -> tuple[Floats | None, Floats | None]:
@@ -111,6 +117,11 @@ class SampledNewton(Direction):
         else:
             # A Hessian is about as far off as the point that it comes with.
             pace = max(moves[0], _FRESH_PACE)
+        # A secant from a far outlier's cliff shrinks every step, and then they prove nothing.
+        plain = sqrt(abs(np.vdot(self._metric.solve(point.gradient), point.gradient)) / point.loss)
+        if plain > _MOST_SHRINKAGE * moves[-1]:
+            self.order = Order.ROUNDED_HESSIAN
+            return Step(vector, plain / moves[-1])
         rebuilds = self._is_slow(objective.problem, pace)
         self.order = Order.ROUNDED_HESSIAN if rebuilds else Order.GRADIENT
         # Until a step has tested it, nothing says that a sample's Hessian fits all the rows.

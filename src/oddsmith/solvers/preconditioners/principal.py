@@ -44,6 +44,8 @@ class PrincipalAxes:
         self._axes, self._scales = np.ascontiguousarray(axes[:, ::-1]), scales
         self._ridge = (ridge[used] * scales**2).dot(self._axes**2)
         self._count = min(_LEADING, len(sizes))
+        self.cost = (_ROWS_PER_AXIS + 6) * self._count**3 / (2 * problem.source.entries + 3e5)
+        """About how many products with the Hessian take as long as one `preconditioner`."""
         leading = np.zeros((self._count, len(ridge)))
         leading[:, used] = self._axes[:, : self._count].T * scales
         self._leading_ridge = (leading * ridge).dot(leading.T)
