@@ -57,6 +57,16 @@ def test_outliers_that_the_sample_misses_do_not_end_a_fit_early(n_classes, seed)
     assert np.abs(model.predict_proba(X) - exact.predict_proba(X)).max() < 1e-5
 
 
+@pytest.mark.parametrize("size", [1e5, 1e9])
+def test_outliers_that_tie_some_of_many_classes_together(size):
+    X, y = draw(5, 1000, 70, 8)
+    X[[y.argmin(), y.argmax()], 0] = size, 3 * size
+    model = od.SoftmaxRegressor(penalty=1e-3).fit(X, y)
+    exact = od.SoftmaxRegressor(penalty=1e-3, solver="newton").fit(X, y)
+    assert "newton-cg" in model.convergence_.solver
+    assert np.abs(model.predict_proba(X) - exact.predict_proba(X)).max() < 1e-5
+
+
 def test_a_few_rows_separate_tall_data():
     X, y = draw(0, 60_000, 24)
     X[:, 3] = 0

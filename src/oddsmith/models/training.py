@@ -157,7 +157,8 @@ def warn_unless_converged(solutions: Sequence[Solution]) -> None:
             warn(
                 f"the fit did not converge ({record.solver}: {record.status} after "
                 f"{record.iterations} iterations), and scores may be off by "
-                f"{record.optimality:.1g} or more; {more}use solver='auto', or add a penalty",
+                f"{record.optimality:.1g} or more; {more}use solver='auto' or a stronger "
+                "penalty, and look for far outliers",
                 ConvergenceWarning,
             )
             return

@@ -1,10 +1,13 @@
 """Newton's method with conjugate gradients, which never forms the Hessian."""
 
+from functools import partial
 from math import inf, sqrt
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.families import Curvature
+from oddsmith.matrices import Block
 from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.factor import Solve
 from oddsmith.solvers.objective import Objective, Point
@@ -22,6 +25,7 @@ _MAX_PRODUCTS = 2000
 _ROUNDED_PRODUCTS = 150
 _FAR_PRODUCTS = 15
 _MAX_DRIFT = 5.0
+_FAR_REACH = 1e4
 _HIDDEN_REACH = 0.1
 _PROGRAM_COLUMNS = 1000
 
@@ -29,7 +33,8 @@ _PROGRAM_COLUMNS = 1000
 class NewtonCg(Direction):
     """Solves Newton's equations only as closely as the next step can use.
 
-    It gives way after `budget` products with the Hessian.
+    It gives way after `budget` products with the Hessian, or where it cannot judge its own error.
+    A finite budget means that a stronger method follows, so any doubt is then enough.
     """
 
     name = "newton-cg"
@@ -44,11 +49,11 @@ class NewtonCg(Direction):
         self._axes: PrincipalAxes | None = None
         self._precondition: Solve | None = None
         self._last_move, self._travelled = inf, 0.0
-        self._is_wary = False
+        self._is_wary = self._is_blind = False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
         assert point.curvature is not None
-        if self._products > self._budget:
+        if self._products > self._budget or self._is_blind:
             return None
         # A diagonal costs a pass, so it is renewed only once the long steps are over.
         has_settled = self._last_move < 0.25 and self._travelled > 0.5
@@ -76,6 +81,17 @@ class NewtonCg(Direction):
         return self._axes.preconditioner(objective, rows)
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
+        reach = self._reach(objective, point, step, allowed)
+        far = _FAR_REACH * self._last_move
+        if step.ndim > 1 and reach.felt <= allowed and reach.whole > far:
+            # A far outlier that is contested by some classes, and saturated in others, ties their
+            # coefficients more tightly than any preconditioner here can undo.
+            assert point.curvature is not None
+            contested = point.curvature.map_reduce(partial(_contested_move, step), max)
+            self._is_blind = contested > far or self._budget < inf
+        return UNBOUNDED if self._is_blind else reach
+
+    def _reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:
         """The step's reach, provided that a fresh diagonal finds nothing left in the residual.
 
         An old preconditioner is blind along a column whose curvature has since collapsed.
@@ -133,3 +149,9 @@ class NewtonCg(Direction):
         self._last_move = sqrt(gained / point.loss)
         self._travelled += self._last_move
         return Step(step, left)
+
+
+def _contested_move(step: Floats, part: tuple[Block, Curvature]) -> float:
+    """The largest move of any score in a row whose class is still in doubt."""
+    contested = part[1].diagonal.sum(axis=0) > 1e-12
+    return float(np.abs(part[0].matmul(step))[:, contested].max(initial=0.0))

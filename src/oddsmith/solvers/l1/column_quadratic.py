@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers
 from oddsmith.families import Curvature, SoftmaxCurvature
-from oddsmith.solvers.l1.quadratic import Accuracy, Quadratic, penalty_change
+from oddsmith.solvers.l1.quadratic import UNSOLVED, Accuracy, Quadratic, penalty_change
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Problem, row_curvature
 from oddsmith.threads import thread_map
@@ -112,6 +112,8 @@ class ColumnQuadratic(Quadratic):
                 guess = _extrapolated(past, count, self._curvatures)
                 if self._is_better(guess, state, start, slopes, terms):
                     state[:] = guess
+        else:
+            left = UNSOLVED
         values[:] = ends
         return left if (np.abs(ends - start) < 0.999 * radii).all() or not left else max(left, 1.0)
 

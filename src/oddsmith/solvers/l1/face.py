@@ -44,7 +44,7 @@ def face(objective: Objective, point: Point, margin: float = 0.0) -> tuple[Boole
 
 
 class FaceNewton(Newton):
-    """Newton's step on the present face, as far as its first edge."""
+    """Newton's step on the present face, and then along each edge that it meets."""
 
     name = "active-set newton"
     order = Order.GRADIENT
@@ -69,22 +69,28 @@ class FaceNewton(Newton):
         slopes = gradient + l1 * signs
         root = loss_root(objective.problem, point.coefficients, index)
         root = triangle(root, np.diag(np.sqrt(picked(penalty.l2))))
-        moving = np.ones(len(index), dtype=bool)
-        while True:
-            step = np.zeros(len(index))
-            step[moving], rounding, _ = solve_by_root(root[:, moving], -slopes[moving], point.loss)
-            backwards = moving & picked(leaving) & (step * slopes > 0)
-            if not backwards.any():
-                break
-            moving &= ~backwards
-        self._rounding_step = np.zeros(shape)
-        self._rounding_step.put(index[moving], rounding)
         lower, upper = map(picked, penalty.bounds or (-np.inf, np.inf))
-        lower = np.where((l1 > 0) & (signs > 0), np.maximum(lower, 0), lower)
-        upper = np.where((l1 > 0) & (signs < 0), np.minimum(upper, 0), upper)
-        room = np.where(step > 0, upper, lower) - start
-        lengths = np.where(step == 0, np.inf, room / step)
-        length = min(lengths.min(initial=1.0), 1.0)
+        lower = np.where((l1 > 0) & (signs > 0), np.maximum(lower, 0), lower) - start
+        upper = np.where((l1 > 0) & (signs < 0), np.minimum(upper, 0), upper) - start
+        moving, total, edges = np.ones(len(index), dtype=bool), np.zeros(len(index)), 0
+        # Each edge costs a factorisation of the root, and each step one of all the rows.
+        while edges <= objective.problem.source.n_rows // (len(index) + 1):
+            step, pulls = np.zeros(len(index)), slopes + root.dot(total).dot(root)
+            step[moving], rounding, _ = solve_by_root(root[:, moving], -pulls[moving], point.loss)
+            self._rounding_step = np.zeros(shape)
+            self._rounding_step.put(index[moving], rounding)
+            backwards = moving & picked(leaving) & (total == 0) & (step * slopes > 0)
+            if backwards.any():
+                moving &= ~backwards
+                continue
+            limits = np.where(step > 0, upper, lower)
+            lengths = np.where(step == 0, np.inf, (limits - total) / step)
+            length = min(lengths.min(initial=1.0), 1.0)
+            total = np.where(lengths == length, limits, total + length * step)
+            if not length < 1:
+                break
+            moving &= lengths != length
+            edges += 1
         vector = np.zeros(shape)
-        vector.put(index, np.where(lengths == length, room, length * step))
-        return Step(vector, 0.0 if length == 1 else np.inf)
+        vector.put(index, total)
+        return Step(vector, np.inf if edges else 0.0)

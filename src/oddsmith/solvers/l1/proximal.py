@@ -8,7 +8,7 @@ from oddsmith.arrays import Floats, Integers
 from oddsmith.solvers.descent import Direction, Step, forcing
 from oddsmith.solvers.l1.column_quadratic import ColumnQuadratic, Columns
 from oddsmith.solvers.l1.face import LARGEST_FACE, face
-from oddsmith.solvers.l1.quadratic import GramQuadratic, Quadratic
+from oddsmith.solvers.l1.quadratic import UNSOLVED, GramQuadratic, Quadratic
 from oddsmith.solvers.l1.working_set import WorkingSet, holds, working_set
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import THINNING, UNBOUNDED, Derivatives, Order, Problem, Reach
@@ -40,7 +40,7 @@ class ProximalNewton(Direction):
         self._columns: Columns | None = None
         self._last: tuple[Objective, Floats, Floats] | None = None
         self._move = inf
-        self._is_stale = False
+        self._is_stale = self._is_tangled = False
 
     def propose(self, objective: Objective, point: Point) -> Step | None:
         working = working_set(objective, point)
@@ -50,6 +50,7 @@ class ProximalNewton(Direction):
         )
         if left == inf:
             return None
+        self._is_tangled |= left == UNSOLVED
         if vector.ndim > 1:
             vector = _balanced(objective, point.coefficients + vector) - point.coefficients
         slope = float(np.vdot(point.gradient, vector))
@@ -128,7 +129,8 @@ class ProximalNewton(Direction):
                 gram.learn(point.coefficients - last[1], loss_gradient - last[2])
                 return gram, drift
         self._gram, self._noise = None, 0.0
-        if exact or self._share is None or _suits_gram(problem, len(working.wanted)):
+        count = len(working.wanted)
+        if exact or self._share is None or _suits_gram(problem, count, self._is_tangled):
             quick = None
             if not (exact or self._tame):
                 quick = self._sampled_gram(objective, point, working.wanted)
@@ -194,7 +196,8 @@ def _gram_work(problem: Problem, coordinates: Integers) -> float:
     return float(problem.source.n_rows + width) * width * width
 
 
-def _suits_gram(problem: Problem, n_coordinates: int) -> bool:
+def _suits_gram(problem: Problem, n_coordinates: int, is_tangled: bool) -> bool:
+    """Sweeps alone cannot solve a tangled model, so it gets a Gram matrix if one is affordable."""
     source = problem.source
     width = min(n_coordinates, source.n_columns) * problem.n_scores
     if source.whole is None:
@@ -204,7 +207,8 @@ def _suits_gram(problem: Problem, n_coordinates: int) -> bool:
                 f"allow {GRAM_LIMIT:,}; raise the penalty, or use l1_ratio=0"
             )
         return True
-    return source.whole.matrix.is_dense and width <= max(800, min(source.n_rows // 2, 2500))
+    is_cheap = source.whole.matrix.is_dense and width <= max(800, source.n_rows // 2)
+    return (is_cheap or is_tangled) and width <= 2500
 
 
 def _balanced(objective: Objective, coefficients: Floats) -> Floats:

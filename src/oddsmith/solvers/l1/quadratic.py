@@ -13,6 +13,9 @@ from oddsmith.threads import scipy_linalg
 Accuracy = Callable[[float], float]
 """From a step's squared length so far, to the share of its error that may be left."""
 
+UNSOLVED = 100.0
+"""The share that is left when the sweeps run out."""
+
 _DAMPING = 1e-12
 _MAX_ROUNDS = 300
 _FAR = 0.1
@@ -173,7 +176,7 @@ class GramQuadratic(Quadratic):
                 return 0.0
             settled = signs if self._solve_support(values, slopes, terms, support) else None
             sweeps = 3
-        return 100.0
+        return UNSOLVED
 
     def _solve_support(
         self, values: Floats, slopes: Floats, terms: Floats, support: Integers
