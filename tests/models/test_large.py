@@ -117,6 +117,25 @@ def test_dual_sweeps_start_near_the_optimum(extra):
     assert model.convergence_.history[0].optimality < 0.01
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_very_wide_ridge_starts_at_its_optimum(n_classes, fit_intercept, dtype):
+    X, y = draw(6, 90, 4000, n_classes)
+    X[-1] = X[0]
+    X, factors = (X + np.linspace(-9, 9, 4000)).astype(dtype), np.geomspace(0.1, 10, 4000)
+    weights, options = (
+        np.arange(90) % 4,
+        {"fit_intercept": fit_intercept, "penalty_factor": factors},
+    )
+    model = estimator(n_classes, penalty=0.5, **options).fit(X, y, weights)
+    other = estimator(n_classes, penalty=0.5, solver="newton-cg", tol=1e-9, **options)
+    np.testing.assert_allclose(model.coef_, other.fit(X, y, weights).coef_, atol=1e-8)
+    assert model.convergence_.iterations == 1
+    path = od.fit_path(X, y, [5, 0.5], 0, sample_weight=weights, **options)
+    np.testing.assert_allclose(path.coefs[1], other.coef_, atol=1e-6)
+
+
 def test_dual_sweeps_that_diverge_do_no_harm():
     X, y = text(1500, 30_000, 2)
     # Each entry comes in eight pieces, so the rows look much shorter than they are.

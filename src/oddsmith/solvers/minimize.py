@@ -4,6 +4,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import descend
+from oddsmith.solvers.dual.row_space import RowSpace
 from oddsmith.solvers.geometry import redundant_columns
 from oddsmith.solvers.newton import Newton
 from oddsmith.solvers.objective import Objective
@@ -28,6 +29,9 @@ def minimize(
     if penalty is None:
         penalty = Penalty(np.zeros(problem.source.n_columns))
     with serial_blas, np.errstate(all="ignore"):
+        if start is None and options.solver == "auto" and (space := RowSpace.of(problem, penalty)):
+            inner = options._replace(max_iterations=None)
+            start = space.expanded(minimize(space.problem, space.penalty, inner).coefficients)
         objective = Objective(problem, penalty)
         may_separate = bool(penalty.free[problem.intercept :].any())
         if np.count_nonzero(penalty.free) > problem.source.n_rows:

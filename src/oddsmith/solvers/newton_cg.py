@@ -137,7 +137,7 @@ class NewtonCg(Direction):
             previous, size = size, float(np.vdot(residual, preconditioned))
             left = 1.5 * sqrt(max(size, 0) / first)
             # Long steps will be redone anyway, and on separated data they never get exact.
-            if count >= _FAR_PRODUCTS and gained > 0.1 * point.loss:
+            if gained > (1.5 if count < _FAR_PRODUCTS else 0.1) * point.loss:
                 break
             if (
                 left <= forcing(sqrt(gained / point.loss), self._tolerance)

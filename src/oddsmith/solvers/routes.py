@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, descend
-from oddsmith.solvers.dual.start import dual_start
+from oddsmith.solvers.dual.ascent import dual_start
 from oddsmith.solvers.l1.face import FaceNewton
 from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.newton import Newton

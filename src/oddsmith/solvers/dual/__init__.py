@@ -1,1 +1,1 @@
-"""Coordinate ascent on the dual of a ridge, which finds a close start on sparse rows."""
+"""Close starts for a wide ridge, found in terms of the rows rather than the columns."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats
+from oddsmith.solvers.dual.row_space import RowSpace
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.paths.following import extrapolated, follow
@@ -62,12 +63,19 @@ def solve_path(
 def _followed(
     problem: Problem, unit: Penalty, strengths: Floats, null: Solution, options: Options
 ) -> list[Solution]:
-    """The solutions, where carrying a Gram matrix along beats fitting each penalty afresh."""
+    """The solutions, where sharing work along the path beats fitting each penalty afresh."""
     source, small = problem.source, is_small(problem)
     dense = problem.at_hand.matrix.is_dense
     screened = source.whole and dense and source.n_columns >= _SCREENED_FROM
     default = WIDE if not small else CLOSE / 2 if screened else TIGHT
     options = options._replace(tolerance=options.tolerance or default)
+    if options.solver == "auto" and (space := RowSpace.of(problem, unit)):
+        first = null_solution(space.problem, space.penalty)
+        smaller = solve_path(space.problem, space.penalty, strengths, first, options)
+        return [
+            minimize(problem, unit.scaled(strength), options, space.expanded(found.coefficients))
+            for strength, found in zip(strengths, smaller, strict=False)
+        ]
     if unit.l1 is None:
         tall = dense and not small and prod(problem.shape) <= min(700, source.n_rows / 5)
         if not (tall and unit.is_smooth and options.solver == "auto"):
