@@ -79,13 +79,14 @@ def row_spans(matrix: Block, block_entries: int | None = None) -> list[slice]:
     """Slices that cut the rows into blocks of about `block_entries` entries."""
     n_rows, n_columns = matrix.shape
     # Twice the usual size saves calls, once that is a small share of the memory.
-    block_entries = block_entries or min(
-        max(matrix.entries // 16, BLOCK_ENTRIES), 2 * BLOCK_ENTRIES
-    )
+    usual = min(max(matrix.entries // 16, BLOCK_ENTRIES), 2 * BLOCK_ENTRIES)
     # Each block returns a vector as long as a row, which must stay small beside the block.
-    count = -(-matrix.entries // max(block_entries, 24 * n_columns))
+    count = -(-matrix.entries // max(block_entries or usual, 24 * n_columns))
     if n_columns > _WIDE and not matrix.is_dense:
         count = min(count, os.cpu_count() or 1)
+    elif not (matrix.is_dense or block_entries):
+        # Sums over pairs of categories are as long as many rows.
+        count = min(count, max(matrix.entries // (400 * n_columns), os.cpu_count() or 1))
     if count <= 1:
         return [slice(0, n_rows)]
     count = min(count + count % 2, n_rows)

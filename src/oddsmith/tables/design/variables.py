@@ -1,7 +1,7 @@
 """What a design knows of each column that it reads."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,37 +99,46 @@ def learn_category(
     name: str, kind: Kind, weights: Mapping[str, float], order: Sequence[str] = ()
 ) -> tuple[Category, list[str]]:
     """The levels among some weighted texts, in `order` if there is one, and notes on them."""
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for text in sorted(weights, key=lambda text: (weights[text], text), reverse=True):
-        spellings[level_key(text)].append(text)
-    groups = {group[0]: group for group in spellings.values()}
-    merged = ["/".join(group) for group in groups.values() if len(group) > 1]
+    ranked = sorted(sorted(weights, reverse=True), key=weights.__getitem__, reverse=True)
+    keys = list(map(level_key, ranked))
+    groups = _sharing(ranked, keys)
+    totals = dict(weights)
+    for commonest, *others in groups:
+        totals[commonest] += sum(map(totals.pop, others))
+    merged = list(map("/".join, groups))
     if order:
         ranks = {text: rank for rank, text in enumerate(order)}
-        levels = sorted(groups, key=ranks.__getitem__)
+        levels = sorted(totals, key=ranks.__getitem__)
     elif kind == "number":
-        levels = sorted(groups, key=float)
-    elif merged or spellings.keys() in [set(pair) for pair in _TRUTHS]:
+        levels = sorted(totals, key=float)
+    elif merged or set(keys) in [set(pair) for pair in _TRUTHS]:
         # Which spelling happens to be commonest must not choose the reference.
-        levels = sorted(groups, key=lambda level: (level.lower(), level))
+        levels = sorted(totals, key=lambda level: (level.lower(), level))
     else:
-        levels = sorted(groups)
-    totals = [sum(map(weights.__getitem__, groups[level])) for level in levels]
+        levels = sorted(totals)
     notes = []
     if merged:
         notes.append(
             f"In column {name!r}, levels that differ only by case or by a final stop were "
             f"merged: {listing(merged)}."
         )
-    by_case: dict[str, list[str]] = defaultdict(list)
-    for level in levels:
-        by_case[level.lower()].append(level)
-    if apart := ["/".join(group) for group in by_case.values() if len(group) > 1]:
+    if apart := list(map("/".join, _sharing(levels, list(map(str.lower, levels))))):
         notes.append(
             f"In column {name!r}, short codes that differ only by case were kept apart, as case "
             f"can carry meaning: {listing(apart)}. If they are the same, spell them alike."
         )
-    return Category(name, kind, tuple(levels), totals.index(max(totals))), notes
+    return Category(
+        name, kind, tuple(levels), levels.index(max(levels, key=totals.__getitem__))
+    ), notes
+
+
+def _sharing(texts: list[str], keys: list[str]) -> list[list[str]]:
+    """The groups of two or more texts that have the same key."""
+    counts, groups = Counter(keys), defaultdict(list)
+    for text, key in zip(texts, keys, strict=True):
+        if counts[key] > 1:
+            groups[key].append(text)
+    return list(groups.values())
 
 
 def readable(table: Table, name: str, kind: Kind) -> Floats:

@@ -61,13 +61,16 @@ def _coded(cells: pl.Series) -> tuple[Integers, pl.Series]:
 
     if isinstance(cells.dtype, pl.Enum):
         return stored(cells), cells.dtype.categories
-    distinct = cells.unique().drop_nulls()
-    texts = distinct.cast(pl.String)
     if not isinstance(cells.dtype, pl.Categorical):
+        texts = cells.unique().drop_nulls().cast(pl.String)
         return stored(cells.cast(pl.String).cast(pl.Enum(texts))), texts
-    positions = np.full(stored(distinct).max(initial=0) + 2, -1)
-    positions[stored(distinct)] = np.arange(len(distinct))
-    return positions[stored(cells)], texts
+    # Stored numbers are shared with other columns, so a row that holds each one gives its text.
+    codes = stored(cells)
+    holders = np.full(codes.max(initial=0) + 2, -1)
+    holders[codes] = np.arange(len(codes))
+    used = holders[:-1] >= 0
+    positions = np.append(used.cumsum() - 1, -1)
+    return positions[codes], cells.gather(holders[:-1][used]).cast(pl.String)
 
 
 @parsed_once
