@@ -117,6 +117,15 @@ def mnist():
     return {"X": rows[:, :-1] / 255, "y": rows[:, -1].astype(np.int64)}
 
 
+def digits():
+    """1,797 small handwritten digits (Alpaydin and Kaynak), from scikit-learn; standardised."""
+    from sklearn.datasets import load_digits
+    from sklearn.preprocessing import scale
+
+    X, y = load_digits(return_X_y=True)
+    return {"X": scale(X), "y": y}
+
+
 def imdb():
     """Tf-idf of 25,000 film reviews (Maas and others, 2011), sorted by label."""
     import pandas as pd

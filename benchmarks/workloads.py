@@ -152,6 +152,9 @@ MAIN = [
 NEIGHBOURS = [
     W("two-columns", "1M x 2", dense(1_000_000, 2), *DENSE),
     W("many-columns", "5,000 x 5,000", dense(5000, 5000), *WIDE),
+    W("square", "3,000 x 1,000", dense(3000, 1000, seed=4), *DENSE),
+    W("wide-ridge", "400 x 20k", wide, *WIDE),
+    W("digits", "digits: 1,797 x 64, 10 classes", generators.digits, *WIDE),
     W("many-classes", "20k x 64, 100 classes",
       partial(generators.spectrum, 20_000, 64, classes=100), *WIDE),
     W("float32", "tall, float32", variant(tall, dtype=np.float32), *DENSE),

@@ -123,7 +123,7 @@ class Surface:
 
         def visit(batch: Batch) -> tuple[Floats, Floats]:
             losses, gradients = np.zeros(len(points)), np.zeros(flat.shape)
-            for span in short_spans(len(batch.labels), len(flat) // 2):
+            for span in short_spans(len(batch.labels), len(flat) // 4):
                 rows = batch.rows(span).loaded()
                 scores = np.ascontiguousarray(rows.matrix.matmul(flat))
                 for index, own in enumerate(scores.reshape(*shape, -1)):
@@ -193,6 +193,6 @@ def _pieces(
         for row in range(width):
             first = row * (row + 1) // 2
             np.multiply(white[: row + 1], white[row], out=pairs[first : first + row + 1])
-        variances, tilts = variances_and_tilts(rows.scores(points))
+        variances, tilts = variances_and_tilts(rows.scores(points).astype(dtype, copy=False))
         curvature = variances if rows.weights is None else variances * rows.weights
-        yield white, pairs, curvature.astype(dtype, copy=False), tilts.astype(dtype, copy=False)
+        yield white, pairs, curvature.astype(dtype, copy=False), tilts

@@ -22,6 +22,7 @@ _LEAST_PULL, _MOST_PULL = 0.5, 150.0
 
 _LIFT = 0.1
 _MAX_SWEEPS = 30
+_RUN = 3
 _NEAR = 0.01
 
 
@@ -73,7 +74,9 @@ def _swept(
     intercept, imbalance, gains = problem.null_coefficients()[0], 0.0, []
     for sweep in range(_MAX_SWEEPS):
         progress.note("solver", "dual sweep {}", sweep)
-        order = random.permutation(n_rows)
+        # Neighbouring rows are quicker to read, but long runs of them converge slowly.
+        order = (random.permutation(np.arange(0, n_rows, _RUN))[:, None] + np.arange(_RUN)).ravel()
+        order = order[order < n_rows]
         if sweep > 1:
             # A row of little curvature hardly moves the others, and can wait for its turn.
             sway = own_pulls * rows[:, 1] * (1 - rows[:, 1])
@@ -90,7 +93,7 @@ def _swept(
         gains.append(gain)
         loss = pulls.dot(np.abs(rows[:, 1] - labels))
         is_stuck = sweep > 4 and not gain < gains[-4] / 2
-        if is_stuck or (sweep and abs(gain) <= 100 * tolerance**2 * loss):
+        if is_stuck or (sweep and abs(gain) <= 30 * tolerance**2 * loss):
             break
     if not abs(gain) < _NEAR * loss:
         return None
