@@ -216,7 +216,10 @@ def _balanced(objective: Objective, coefficients: Floats) -> Floats:
     penalty = objective.penalty
     if penalty.bounds is not None or penalty.l1 is None:
         return coefficients
-    columns = np.flatnonzero((penalty.l1 > 0) & (penalty.l2 == 0) & coefficients.any(axis=0))
+    crowded = (coefficients != 0).sum(axis=0, dtype=np.int32) > len(coefficients) // 2
+    if not crowded.any():
+        return coefficients
+    columns = np.flatnonzero((penalty.l1 > 0) & (penalty.l2 == 0) & crowded)
     ordered = np.sort(coefficients[:, columns], axis=0)
     coefficients[:, columns] -= np.clip(
         0, ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]

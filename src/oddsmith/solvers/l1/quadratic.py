@@ -46,7 +46,7 @@ class Quadratic(ABC):
             # Moving all the intercepts together changes nothing, so the best-known one stays.
             kept = np.arange(len(among_intercepts)) != among_intercepts.diagonal().argmax()
             scales = among_intercepts.diagonal()[kept] ** -0.5
-            scaled = among_intercepts[np.ix_(kept, kept)] * scales * scales[:, None]
+            scaled = among_intercepts[kept][:, kept] * scales * scales[:, None]
             sizes, axes = np.linalg.eigh(scaled)
             self._whitener = np.zeros((len(kept), len(sizes)))
             self._whitener[kept] = axes * scales[:, None] / np.sqrt(np.maximum(sizes, _DAMPING))
@@ -99,10 +99,11 @@ class GramQuadratic(Quadratic):
         self.anchor = point.coefficients
         self._share, self._loss = share, point.loss
         self.modelled = np.concatenate([self._intercepts, coordinates])
-        columns, positions = np.unique(self.modelled % width, return_inverse=True)
+        columns = np.bincount(self.modelled % width).nonzero()[0]
         hessian = problem.hessian(self.anchor, rounded, columns)
-        positions += self.modelled // width * len(columns)
         if problem.family.shape:
+            classes, own = np.divmod(self.modelled, width)
+            positions = classes * len(columns) + columns.searchsorted(own)
             hessian = hessian.take(positions, axis=0).take(positions, axis=1)
         self._hessian, self._gram = hessian, np.empty((len(coordinates), len(coordinates)))
         self._eliminate()
