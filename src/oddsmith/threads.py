@@ -14,6 +14,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def _set_threads(library: Any, count: int) -> None:
+    """threadpoolctl obeys only the last thread that limited OpenBLAS, but any may end a hold."""
+    if library.internal_api != "openblas":
+        library.set_num_threads(count)
+        return
+    library.clear_controlling_thread(force=True)
+    library.set_num_threads(count)
+    library.clear_controlling_thread()
+
+
 class _SerialBlas:
     """A context that holds BLAS to one thread until the last concurrent holder leaves."""
 
@@ -38,7 +48,7 @@ class _SerialBlas:
             for library in self._libraries:
                 if library.filepath not in self._found:
                     self._found[library.filepath] = library, library.get_num_threads()
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             if self._holders == 1:
                 counts = [count for _, count in self._found.values()]
                 self.threads = min(counts) if counts else os.cpu_count() or 1
@@ -51,7 +61,7 @@ class _SerialBlas:
 
     def _restore(self) -> None:
         for library, count in self._found.values():
-            library.set_num_threads(count)
+            _set_threads(library, count)
         self._found = {}
 
     def after_fork(self) -> None:

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import pytest
 from cases import EXAMPLES, draw
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import oddsmith as od
+from oddsmith.threads import serial_blas
 
 SETUP = """
 import sys, numpy as np, oddsmith as od
@@ -52,6 +53,18 @@ def test_threads_and_forks_give_the_same_bits_and_leave_blas_alone():
     child.start()
     assert results.get(timeout=120) == expected
     child.join()
+
+
+def test_any_thread_can_begin_or_end_the_hold_on_blas():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    bits(1)
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        pool.submit(serial_blas.__enter__).result()
+        held = counts()
+        serial_blas.__exit__()
+        assert (held, counts()) == ({1}, {2})
 
 
 def test_dense_fits_without_l1_import_no_numba_and_print_nothing():
