@@ -4,9 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from cases import draw, estimator, optimality_violation
+from cases import draw, estimator, optimality_violation, split_into_copies
 from scipy import sparse
 from scipy.special import expit
+from search import problem
 from threadpoolctl import threadpool_limits
 
 import oddsmith as od
@@ -65,6 +66,14 @@ def test_outliers_that_tie_some_of_many_classes_together(size):
     exact = od.SoftmaxRegressor(penalty=1e-3, solver="newton").fit(X, y)
     assert "newton-cg" in model.convergence_.solver
     assert np.abs(model.predict_proba(X) - exact.predict_proba(X)).max() < 1e-5
+
+
+def test_rounding_does_not_hide_a_separated_reference_level():
+    X, y, weights, offset, *_ = problem(5427)
+    assert y[X[:, 1] == 0].all()
+    with pytest.raises(od.SeparationError) as caught:
+        od.LogisticRegressor().fit(*split_into_copies(X, y, weights, offset))
+    assert (caught.value.kind, caught.value.columns) == ("quasi", [1])
 
 
 def test_a_few_rows_separate_tall_data():

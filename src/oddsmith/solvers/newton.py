@@ -61,7 +61,8 @@ class Newton(Direction):
         if self._rounding_step is None:
             return True
         reach = objective.problem.reaches(point.coefficients, (self._rounding_step, np.inf))[0]
-        return self._is_full_rank and reach.whole < 0.1
+        # Long sums can round by far more than the estimate, and cancel a separated row's pull.
+        return self._is_full_rank and reach.whole < 1e-5
 
 
 def solve_by_root(root: Floats, right: Floats, loss: float) -> tuple[Floats, Floats, bool]:
