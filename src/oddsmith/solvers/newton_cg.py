@@ -87,8 +87,10 @@ class NewtonCg(Direction):
             # A far outlier that is contested by some classes, and saturated in others, ties their
             # coefficients more tightly than any preconditioner here can undo.
             assert point.curvature is not None
-            contested = point.curvature.map_reduce(partial(_contested_move, step), max)
-            self._is_blind = contested > far or self._budget < inf
+            self._is_blind = (
+                self._budget < inf
+                or point.curvature.map_reduce(partial(_contested_move, step), max) > far
+            )
         return UNBOUNDED if self._is_blind else reach
 
     def _reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:

@@ -1,7 +1,7 @@
 """Which methods serve a problem, in which order, and how closely."""
 
 from collections.abc import Callable
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple
 
 from oddsmith.arrays import Floats
@@ -141,19 +141,16 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
         return [Stage(run, 60, 60), newton]
     tolerance = asked or (CLOSE / 2 if small else _large_tolerance(problem))
     if not factorable:
-        return [
-            _from_dual(
-                _stage(objective, NewtonCg(tolerance), tolerance, 500, 40), objective, tolerance
-            )
-        ]
-    products = NewtonCg(tolerance, budget=300 + 10 * passes)
-    return [
-        _from_dual(_stage(objective, products, tolerance, 100, 25), objective, tolerance),
-        newton,
-    ]
+        return [_products(objective, tolerance, inf, 500, 40)]
+    return [_products(objective, tolerance, 300 + 10 * passes, 100, 25), newton]
 
 
-def _from_dual(stage: Stage, objective: Objective, tolerance: float) -> Stage:
+def _products(
+    objective: Objective, tolerance: float, budget: float, limit: int, patience: int
+) -> Stage:
+    """Newton-CG, from the dual's start where there is one."""
+    stage = _stage(objective, NewtonCg(tolerance, budget), tolerance, limit, patience)
+
     def run(start: Floats | None, iterations: int) -> Solution:
         if start is None and serial_blas.threads <= _DUAL_THREADS:
             start = dual_start(objective, tolerance)

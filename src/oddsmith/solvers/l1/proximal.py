@@ -118,12 +118,12 @@ class ProximalNewton(Direction):
             self._move = inf
         work = _gram_work(problem, working.wanted)
         exact = self._share == 0 and work <= _EXACT_WORK
+        is_costly = work > 10 * _EXACT_WORK
         reusable = (
             gram and not (exact or self._is_stale) and holds(gram.coordinates, working.needed)
         )
         if reusable and gram and last:
             # While steps are long, a costly Gram matrix would be out of date at once.
-            is_costly = work > 10 * _EXACT_WORK
             leeway = 10 if 0.2 < self._move < inf else 3 if self._tame else 1
             if (drift := gram.drift(point)) <= (leeway if is_costly else 1) * _TYPICAL_DRIFT:
                 gram.learn(point.coefficients - last[1], loss_gradient - last[2])
@@ -134,7 +134,7 @@ class ProximalNewton(Direction):
             quick = None
             if not (exact or self._tame):
                 quick = self._sampled_gram(objective, point, working.wanted)
-            if not (exact or quick) and (self._tame or work > 10 * _EXACT_WORK):
+            if not (exact or quick) and (self._tame or is_costly):
                 quick = self._rounded_gram(objective, point, working.wanted)
             self._gram = quick or GramQuadratic(objective, point, working.wanted, self._share)
             return self._gram, 0.0

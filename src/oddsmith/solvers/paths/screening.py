@@ -30,7 +30,7 @@ def screened_path(
         urgency = _urgency(unit, current, gradient)
         if len(gradients) > 1:
             known, goal = strengths[done - len(gradients) : done], strengths[: done + count][-1]
-            later = _urgency(unit, current, _carried_on(gradients, known, goal))
+            later = _urgency(unit, current, _gradient_ahead(gradients, known, goal))
             urgency = np.maximum(urgency, later * known[-1] / goal)
         chosen[np.argpartition(np.where(chosen, -1, urgency), -spare)[-spare:]] = True
         columns = np.flatnonzero(chosen)
@@ -62,7 +62,7 @@ def _urgency(unit: Penalty, coefficients: Floats, gradient: Floats) -> Floats:
     return urgency
 
 
-def _carried_on(gradients: list[Floats], strengths: Floats, goal: float) -> Floats:
+def _gradient_ahead(gradients: list[Floats], strengths: Floats, goal: float) -> Floats:
     """The gradient at the strength `goal`, short of a straight line: columns that join bend it."""
     ahead = (strengths[-1] - goal) / (strengths[0] - strengths[-1])
     later: Floats = gradients[-1] + (gradients[-1] - gradients[0]) * (0.7 * min(ahead, 3))
