@@ -100,21 +100,25 @@ def test_standard_input(monkeypatch):
     assert_clean(read_table("-"))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CLEAN.replace("no,20,", "no,20,5,"), "line 3 of .* has 4 cells, but the header has 3"),
-        (CLEAN.replace("no,20,", "no,"), "line 3 of .* has 2 cells"),
-        (CLEAN + "no,7", "line 6 of .* has 2 cells"),
-        (CLEAN.replace("Zürich", '"Zürich'), "line 3 of .* quote"),
-        (CLEAN.replace("town", "dose"), "two columns named 'dose'"),
-        ("", "is empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (b"PAR1 and no more", "cut short"),
-        (b"PK\x03\x04 and no more", "as a workbook"),
-    ],
-)
-def test_broken_files_are_named(saved, content, message):
+BROKEN = {
+    "extra cell": (
+        CLEAN.replace("no,20,", "no,20,5,"),
+        "line 3 of .* has 4 cells, but the header has 3",
+    ),
+    "missing cell": (CLEAN.replace("no,20,", "no,"), "line 3 of .* has 2 cells"),
+    "cut last line": (CLEAN + "no,7", "line 6 of .* has 2 cells"),
+    "open quote": (CLEAN.replace("Zürich", '"Zürich'), "line 3 of .* quote"),
+    "repeated name": (CLEAN.replace("town", "dose"), "two columns named 'dose'"),
+    "empty": ("", "is empty"),
+    "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+    "cut Parquet": (b"PAR1 and no more", "cut short"),
+    "cut workbook": (b"PK\x03\x04 and no more", "as a workbook"),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_broken_files_are_named(saved, fault):
+    content, message = BROKEN[fault]
     with pytest.raises(ValueError, match=message):
         read_table(saved(content))
 
