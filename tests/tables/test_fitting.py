@@ -106,6 +106,13 @@ def test_clusters_stay_whole_in_folds():
         assert not set(train % 40) & set(test % 40)
 
 
+def test_a_summary_warns_once_of_few_clusters():
+    fit = od.fit(ROWS.assign(branch=ROWS.index % 4), FORMULA)
+    with pytest.warns(od.DataWarning, match="only 4 clusters") as caught:
+        fit.summary(cluster="branch")
+    assert len(caught) == 1
+
+
 def test_a_pickle_predicts_alike_and_holds_no_rows():
     fit = od.fit(loans(5000), FORMULA)
     data = pickle.dumps(fit)

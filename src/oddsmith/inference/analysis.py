@@ -153,11 +153,15 @@ class Inference:
         cov: str | None = None,
         cluster: Any = None,
         level: float = 0.95,
+        estimates: Estimates | None = None,
     ) -> Columns:
-        """The coefficient table. Under Firth, profiled rows have likelihood-ratio tests too."""
+        """The coefficient table. Under Firth, profiled rows have likelihood-ratio tests too.
+
+        A caller who holds the `estimates` for `cov` and `cluster` saves a pass by giving them.
+        """
         critical = critical_value(level)
         rows = self.profiled(interval, cov, cluster)
-        table = self.estimates(cov, cluster).table(level)
+        table = (estimates or self.estimates(cov, cluster)).table(level)
         if not len(rows):
             return table
         if (key := (interval is None, level)) not in self._profiles:

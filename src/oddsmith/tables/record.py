@@ -68,11 +68,12 @@ def make_record(
     notes = inference.notes(interval, cov, groups)
     if isinstance(groups, Clusters):
         notes.append(f"The clusters are the values of {cluster or fitted.design.roles.cluster!r}.")
+    estimates = inference.estimates(cov, groups)
     return Record(
         _header(fitted),
         notes + _design_notes(fitted),
-        inference.coefficients(interval, cov, groups, level),
-        inference.estimates(cov, groups),
+        inference.coefficients(interval, cov, groups, level, estimates),
+        estimates,
         inference.statistics,
         level,
     )
