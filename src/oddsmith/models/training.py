@@ -154,11 +154,13 @@ def warn_unless_converged(solutions: Sequence[Solution]) -> None:
     for solution in solutions:
         if not (record := solution.convergence).converged:
             more = "raise max_iter, " if record.status is Status.ITERATION_LIMIT else ""
+            error = (
+                f"{record.optimality:.1g} or more" if record.optimality < np.inf else "any amount"
+            )
             warn(
                 f"the fit did not converge ({record.solver}: {record.status} after "
-                f"{record.iterations} iterations), and scores may be off by "
-                f"{record.optimality:.1g} or more; {more}use solver='auto' or a stronger "
-                "penalty, and look for far outliers",
+                f"{record.iterations} iterations), and scores may be off by {error}; "
+                f"{more}use solver='auto' or a stronger penalty, and look for far outliers",
                 ConvergenceWarning,
             )
             return

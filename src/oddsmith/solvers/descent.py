@@ -1,7 +1,7 @@
 """The one descent loop: a direction, a line search and a stopping rule."""
 
 from abc import ABC, abstractmethod
-from math import inf, isfinite, sqrt
+from math import exp, inf, isfinite, sqrt
 from time import perf_counter
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith import progress
 from oddsmith.arrays import Floats
+from oddsmith.families import SATURATION
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import Order, Reach
 from oddsmith.solvers.results import Convergence, Iteration, Solution, Status
@@ -18,6 +19,8 @@ WORST_TO_TYPICAL = 30.0
 
 _LOCAL_REACH = 0.1
 _ROUNDING = 1e-6
+_LEAST_LOSS = exp(10 - SATURATION)
+"""Below this, saturation sets the gradient, and steps along it would never end."""
 
 
 class Step(NamedTuple):
@@ -76,7 +79,7 @@ def descend(
     if not isfinite(point.value) or not np.isfinite(point.gradient).all():
         status, max_iterations = Status.NOT_FINITE, 0
     for iteration in range(max_iterations):
-        step = direction.propose(objective, point)
+        step = direction.propose(objective, point) if point.loss > _LEAST_LOSS else None
         if step is None:
             status = Status.STALLED
             break

@@ -55,6 +55,16 @@ def triangle(*pieces: Floats) -> Floats:
     return np.asarray(np.linalg.qr(np.concatenate(pieces), mode="r"))
 
 
+def singular_axes(matrix: Floats) -> tuple[Floats, Floats]:
+    """The singular values, largest first, and all the right singular vectors, as rows."""
+    try:
+        _, singular, axes = np.linalg.svd(matrix)
+    except np.linalg.LinAlgError:
+        # LAPACK's quick method can fail among many equal values; its QR iteration does not.
+        _, singular, axes = scipy_linalg().svd(matrix, lapack_driver="gesvd")
+    return singular, axes
+
+
 def log_volume(root: Floats) -> float:
     """The logarithm of a triangle's determinant, which is half that of `root.T @ root`."""
     return float(np.log(np.abs(root.diagonal())).sum())

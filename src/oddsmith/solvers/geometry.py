@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.matrices import Block
-from oddsmith.solvers.factor import RANK_CUTOFF, cholesky, triangle, unit_columns
+from oddsmith.solvers.factor import RANK_CUTOFF, cholesky, singular_axes, triangle, unit_columns
 from oddsmith.solvers.problem import Problem
 from oddsmith.sources import Batch
 
@@ -57,7 +57,7 @@ def redundant_columns(problem: Problem, among: Integers) -> tuple[int, ...]:
     while np.isfinite(root).all():
         root = triangle(root)
         unit, lengths = unit_columns(root)
-        _, singular, axes = np.linalg.svd(unit)
+        singular, axes = singular_axes(unit)
         null = axes[np.count_nonzero(singular > RANK_CUTOFF * singular[0]) :]
         if not len(null):
             break

@@ -16,6 +16,7 @@ from oddsmith.solvers.separation import UndecidedError, find_separation
 from oddsmith.threads import serial_blas
 
 _AUDITED_UP_TO = 2000
+_TINY_PENALTY = 1e-14
 _FINAL = (Status.NOT_FINITE, Status.DIVERGED)
 
 
@@ -29,9 +30,8 @@ def minimize(
     if penalty is None:
         penalty = Penalty(np.zeros(problem.source.n_columns))
     with serial_blas, np.errstate(all="ignore"):
-        if start is None and options.solver == "auto" and (space := RowSpace.of(problem, penalty)):
-            inner = options._replace(max_iterations=None)
-            start = space.expanded(minimize(space.problem, space.penalty, inner).coefficients)
+        if start is None and options.solver == "auto":
+            start = _wide_start(problem, penalty, options._replace(max_iterations=None))
         objective = Objective(problem, penalty)
         may_separate = bool(penalty.free[problem.intercept :].any())
         if np.count_nonzero(penalty.free) > problem.source.n_rows:
@@ -45,6 +45,21 @@ def minimize(
             solution = _run(Objective(problem, penalty, redundant), options, start, may_separate)
             return solution._replace(redundant=redundant)
         return _run(objective, options, start, may_separate)
+
+
+def _wide_start(problem: Problem, penalty: Penalty, options: Options) -> Floats | None:
+    """From an easier problem, where the columns outnumber the rows."""
+    if problem.source.n_columns < problem.source.n_rows:
+        return None
+    if space := RowSpace.of(problem, penalty):
+        return space.expanded(minimize(space.problem, space.penalty, options).coefficients)
+    strength = float((penalty.l2 if penalty.l1 is None else penalty.l2 + penalty.l1).max())
+    if not 0 < strength < _TINY_PENALTY or penalty.free[problem.intercept :].any():
+        return None
+    # Separated rows' scores grow as the penalty's logarithm, and Newton's steps add about 1 each.
+    firmer = minimize(problem, penalty.scaled(strength**-0.5), options)
+    is_separated = firmer.convergence.objective < 1e-3
+    return penalty.clip(firmer.coefficients * (2 if is_separated else 1))
 
 
 def _redundant(problem: Problem, penalty: Penalty) -> tuple[int, ...]:
@@ -88,7 +103,7 @@ def _audited(objective: Objective, solution: Solution, tolerance: float) -> Solu
     if n_unknowns(objective.problem) > _AUDITED_UP_TO:
         return solution
     exact = descend(objective, Newton(), solution.coefficients, 1e-4, 1)
-    error = exact.convergence.history[0].optimality
+    error = next((step.optimality for step in exact.convergence.history), np.inf)
     close = error <= max(tolerance, 1e-6) and (exact.convergence.converged or tolerance > 1e-3)
     status = solution.convergence.status
     status = Status.CONVERGED if close else Status.STALLED if status is Status.CONVERGED else status

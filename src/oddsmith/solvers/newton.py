@@ -4,7 +4,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Integers, spans
 from oddsmith.solvers.descent import Direction, Step
-from oddsmith.solvers.factor import RANK_CUTOFF, cholesky, triangle, unit_columns
+from oddsmith.solvers.factor import RANK_CUTOFF, cholesky, singular_axes, triangle, unit_columns
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.problem import UNBOUNDED, Order, Problem, Reach, row_curvature
 from oddsmith.sources import Batch
@@ -69,7 +69,7 @@ def solve_by_root(root: Floats, right: Floats, loss: float) -> tuple[Floats, Flo
     """The solution of `root.T @ root @ x = right`, the most that rounding could add to it along
     an axis that counts, and whether every axis counts."""
     root, lengths = unit_columns(root)
-    _, singular, axes = np.linalg.svd(root)
+    singular, axes = singular_axes(root)
     singular = np.maximum(np.pad(singular, (0, len(axes) - len(singular))), _FLOOR)
     pulls = axes.dot(right / lengths)
     # Along a flat axis, following mere rounding in the gradient would be a huge step.
