@@ -8,10 +8,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, spans
 
 SATURATION = 300.0
 """Odds count as exp(300) at most, so curvature never underflows and never turns denormal."""
+
+_STACKED_SCORES = 1 << 15
+"""Threads that work on fewer scores at a time mostly wait for the interpreter lock."""
 
 
 class Curvature(Protocol):
@@ -90,6 +93,9 @@ class Family(Protocol):
         self, scores: Floats, labels: Array, weights: Floats | None, curvature: bool = False
     ) -> RowTerms: ...
 
+    def losses(self, scores: Floats, labels: Array, weights: Floats | None) -> Floats:
+        """The summed loss for each of a stack of scores, which are overwritten by residuals."""
+
     def class_totals(self, labels: Array, weights: Floats | None) -> Floats:
         """The weight of each class."""
 
@@ -106,19 +112,30 @@ class Binary:
     def evaluate(
         self, scores: Floats, labels: Array, weights: Floats | None, curvature: bool = False
     ) -> RowTerms:
+        loss, residuals, second = self._terms(scores, labels, weights, curvature)
+        return RowTerms(float(loss), residuals, second)
+
+    def losses(self, scores: Floats, labels: Array, weights: Floats | None) -> Floats:
+        losses = np.empty(len(scores))
+        for span in spans(len(scores), _STACKED_SCORES // (len(labels) + 1) + 1):
+            losses[span], scores[span], _ = self._terms(scores[span], labels, weights, False)
+        return losses
+
+    def _terms(
+        self, scores: Floats, labels: Array, weights: Floats | None, curvature: bool
+    ) -> tuple[Floats, Floats, Curvature | None]:
         # Everything comes from the smaller probability and from the exact difference between
         # the likelier label and the true one, so nothing cancels in the tails.
         decay = np.abs(scores)
-        if np.maximum.reduce(decay, initial=0.0) > SATURATION:
+        if np.maximum.reduce(decay, axis=None, initial=0.0) > SATURATION:
             np.minimum(decay, SATURATION, out=decay)
         np.exp(np.negative(decay, out=decay), out=decay)
         residuals = ~np.signbit(scores) - labels
-        losses = np.log1p(decay)
+        total = decay + 1.0
         if weights is None:
-            loss = np.add.reduce(losses) + scores.dot(residuals)
+            loss = _summed_logs(total, decay) + np.vecdot(scores, residuals)
         else:
-            loss = weights.dot(losses) + weights.dot(scores * residuals)
-        total = np.add(decay, 1.0, out=losses)
+            loss = np.log1p(decay).dot(weights) + (scores * residuals).dot(weights)
         smaller = np.divide(decay, total, out=decay)
         second = None
         if curvature:
@@ -127,7 +144,7 @@ class Binary:
         residuals -= np.copysign(smaller, scores, out=smaller)
         if weights is not None:
             residuals *= weights
-        return RowTerms(float(loss), residuals, second)
+        return loss, residuals, second
 
     def class_totals(self, labels: Array, weights: Floats | None) -> Floats:
         if weights is None:
@@ -137,6 +154,17 @@ class Binary:
 
     def null_scores(self, totals: Floats) -> Floats:
         return np.asarray(np.log(totals[1]) - np.log(totals[0]))
+
+
+def _summed_logs(totals: Floats, excesses: Floats) -> Floats:
+    """The sum over rows of the logarithms of `totals`, which are 1 + `excesses` and at most 2.
+
+    One logarithm serves the product of many rows, unless that would round their excesses away.
+    """
+    n_rows = totals.shape[-1]
+    products = np.multiply.reduceat(totals, np.arange(0, n_rows, 512), -1, np.float64)
+    logs: Floats = np.add.reduce(np.log(products), -1)
+    return logs if logs.min() > 0.01 * n_rows else np.add.reduce(np.log1p(excesses), -1)
 
 
 class Softmax:
@@ -173,6 +201,12 @@ class Softmax:
         residuals.put(own, -missed if weights is None else -missed * weights)
         loss = losses.sum() if weights is None else weights.dot(losses)
         return RowTerms(float(loss), residuals, second)
+
+    def losses(self, scores: Floats, labels: Array, weights: Floats | None) -> Floats:
+        losses = np.empty(len(scores))
+        for at, own in enumerate(scores):
+            losses[at], own[...], _ = self.evaluate(own, labels, weights)
+        return losses
 
     def class_totals(self, labels: Array, weights: Floats | None) -> Floats:
         return np.bincount(labels, weights, self.n_classes).astype(np.float64)

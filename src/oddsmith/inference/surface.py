@@ -13,6 +13,7 @@ from oddsmith.arrays import Floats
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.solvers.firth.objective import FirthObjective, FirthPoint
 from oddsmith.solvers.information import unsaturated, variances_and_tilts
+from oddsmith.solvers.problem import stacked_terms
 from oddsmith.sources import Batch
 from oddsmith.sources.source import short_spans
 
@@ -118,19 +119,16 @@ class Surface:
         return np.asarray(own * scale + 2 * scale**2 * (shared * counts).dot(shared.T))
 
     def _losses(self, points: Floats) -> tuple[Floats, Floats]:
-        likelihood, shape = self._likelihood, points.shape[:-1]
-        evaluate, flat = likelihood.problem.family.evaluate, points.reshape(-1, points.shape[-1])
+        likelihood = self._likelihood
+        family, flat = likelihood.problem.family, points.reshape(-1, points.shape[-1])
 
         def visit(batch: Batch) -> tuple[Floats, Floats]:
             losses, gradients = np.zeros(len(points)), np.zeros(flat.shape)
             for span in short_spans(len(batch.labels), len(flat) // 4):
                 rows = batch.rows(span).loaded()
-                scores = np.ascontiguousarray(rows.matrix.matmul(flat))
-                for index, own in enumerate(scores.reshape(*shape, -1)):
-                    shifted = own if rows.offset is None else own + rows.offset
-                    loss, own[...], _ = evaluate(shifted, rows.labels, rows.weights)
-                    losses[index] += loss
-                gradients += rows.matrix.rmatmul(scores)
+                loss, gradient = stacked_terms(family, rows, rows.matrix.matmul(flat))
+                losses += loss
+                gradients += gradient
             return losses, gradients
 
         values, gradients = likelihood.problem.source.map_reduce(visit)

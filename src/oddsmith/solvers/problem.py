@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from itertools import combinations
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -258,6 +259,19 @@ def row_curvature(family: Family, batch: Batch, coefficients: Floats) -> Curvatu
     curvature = family.evaluate(scores, batch.labels, batch.weights, True).curvature
     assert curvature is not None
     return curvature
+
+
+def stacked_terms(family: Family, batch: Batch, scores: Floats) -> tuple[Floats, Floats]:
+    """Several points' summed losses and gradients. Their `scores` lack the offset, and are spent.
+
+    Scores and gradients have one row for each score of each point.
+    """
+    scores = np.ascontiguousarray(scores)
+    count = len(scores) // prod(family.shape)
+    stacked = scores.reshape(count, *family.shape, len(batch.labels))
+    if batch.offset is not None:
+        stacked += batch.offset
+    return family.losses(stacked, batch.labels, batch.weights), batch.matrix.rmatmul(scores)
 
 
 def block_hessian(matrix: Block, curvature: Curvature, rounded: bool = False) -> Floats:

@@ -13,7 +13,7 @@ from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.minimize import minimize
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.penalty import Penalty
-from oddsmith.solvers.problem import Derivatives, Problem
+from oddsmith.solvers.problem import Derivatives, Problem, stacked_terms
 from oddsmith.solvers.results import Solution
 from oddsmith.solvers.routes import Options, is_small
 from oddsmith.sources import Batch
@@ -94,11 +94,7 @@ def derivatives_at(problem: Problem, points: Sequence[Floats]) -> list[Derivativ
     def visit(batch: Batch) -> tuple[Floats, Floats]:
         matrix = batch.matrix.loaded()
         scores = matrix.columns(used).matmul(flat[:, used]) if is_wide else matrix.matmul(flat)
-        losses = np.zeros(len(points))
-        for at, own in enumerate(scores.reshape(*stacked.shape[:-1], scores.shape[-1])):
-            shifted = own if batch.offset is None else own + batch.offset
-            losses[at], own[...], _ = family.evaluate(shifted, batch.labels, batch.weights)
-        return losses, matrix.rmatmul(scores)
+        return stacked_terms(family, batch.with_matrix(matrix), scores)
 
     losses, gradients = (problem.source.resplit(1 << 22) if is_wide else problem.source).map_reduce(
         visit
