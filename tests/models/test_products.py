@@ -1,15 +1,17 @@
 """Products that are cut up for speed, against the plain formulas."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
-from oddsmith.families import Softmax
+from oddsmith.families import Binary, Softmax
 from oddsmith.matrices import Dense, Sparse, WithIntercept
-from oddsmith.solvers.problem import block_hessian
+from oddsmith.solvers.hessians import Submatrix, block_hessian
 
 LAYOUTS = {
     "rows": lambda X: X,
@@ -57,3 +59,22 @@ def test_a_softmax_hessian_is_a_sum_of_kronecker_products(width, spread, weighte
         for weight, p, row in zip(weights, softmax(scores, axis=0).T, X, strict=True)
     )
     np.testing.assert_allclose(block_hessian(Dense(X), curvature), expected, atol=1e-12)
+    for count in (1, width, 4 * width):
+        chosen = random.permutation(4 * width)[:count]
+        part = Submatrix(chosen, (4, width), is_dense=True)
+        found = part.picked(part.of_block(Dense(X), curvature))
+        np.testing.assert_allclose(found, expected[np.ix_(chosen, chosen)], atol=1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 513, 20_000])
+@pytest.mark.parametrize("margin", [0.0, 4.0, 40.0])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_stacked_binary_losses_keep_their_digits(n_rows, margin, weighted):
+    random = np.random.default_rng(0)
+    signs = random.choice([-1.0, 1.0], n_rows)
+    margins = margin + random.standard_normal((5, n_rows)) * np.arange(5)[:, None] / 4
+    scores, weights = signs * margins, 1 + weighted * random.random(n_rows)
+    losses = Binary().losses(scores, (signs + 1) / 2, weights if weighted else None)
+    expected = [math.fsum(row) for row in np.logaddexp(0, -margins) * weights]
+    np.testing.assert_allclose(losses, expected, rtol=1e-13)
+    np.testing.assert_allclose(scores, -signs * weights * expit(-margins), rtol=1e-13)

@@ -8,9 +8,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.models.fitting import Fit
+from oddsmith.solvers.hessians import block_hessian
 from oddsmith.solvers.information import information_root, unpenalized, whitener
 from oddsmith.solvers.minimize import minimize
-from oddsmith.solvers.problem import block_hessian
 from oddsmith.sources import Batch
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import combinations
 from math import prod
 from typing import Any, NamedTuple
 
@@ -12,14 +11,13 @@ import numpy as np
 from oddsmith.arrays import Floats, Integers
 from oddsmith.families import SATURATION, Curvature, Family
 from oddsmith.matrices import Block
+from oddsmith.solvers.hessians import Submatrix, block_hessian
 from oddsmith.sources import Batch, Parts, Source
-from oddsmith.sources.source import short_spans
 
 THINNING = 7
 _PILOT_ENTRIES = 1 << 21
 _PILOT_ROWS = 2000
 _OFF_CENTER = 1000.0
-_NARROW = 36
 
 
 class Order(Enum):
@@ -202,17 +200,20 @@ class Problem:
         return Derivatives(loss / n_rows, gradient / n_rows, hessian)
 
     def hessian(
-        self, coefficients: Floats, rounded: bool = False, columns: Integers | None = None
+        self, coefficients: Floats, rounded: bool = False, chosen: Integers | None = None
     ) -> Floats:
-        """The mean loss's Hessian, perhaps in single precision or for some columns."""
-        family = self.family
+        """The mean loss's Hessian, perhaps in single precision or for some coefficients."""
+        family, part = self.family, None
+        if chosen is not None:
+            part = Submatrix(chosen, self.shape, self.at_hand.matrix.is_dense)
 
         def visit(batch: Batch) -> Floats:
             matrix = batch.matrix.rounded() if rounded else batch.matrix.loaded()
             curvature = row_curvature(family, batch.with_matrix(matrix), coefficients)
-            return block_hessian(matrix if columns is None else matrix.columns(columns), curvature)
+            return (part.of_block if part else block_hessian)(matrix, curvature)
 
-        return self._coarse.map_reduce(visit) / np.float64(self.source.n_rows)
+        total = self._coarse.map_reduce(visit)
+        return (part.picked(total) if part else total) / np.float64(self.source.n_rows)
 
     def reaches(self, coefficients: Floats, *steps: tuple[Floats, float]) -> list[Reach]:
         """How far each step moves any score, from one pass.
@@ -272,44 +273,6 @@ def stacked_terms(family: Family, batch: Batch, scores: Floats) -> tuple[Floats,
     if batch.offset is not None:
         stacked += batch.offset
     return family.losses(stacked, batch.labels, batch.weights), batch.matrix.rmatmul(scores)
-
-
-def block_hessian(matrix: Block, curvature: Curvature, rounded: bool = False) -> Floats:
-    """The summed Hessian of one block, over flattened coefficients."""
-    if curvature.diagonal.ndim == 1:
-        dtype = np.float32 if rounded and matrix.is_dense else np.float64
-        return matrix.gram(curvature.diagonal.astype(dtype, copy=False))
-    matrix = matrix.rounded() if rounded else matrix
-    couplings = curvature.couplings()
-    n_classes, width = len(couplings), matrix.shape[1]
-    if matrix.is_dense and width <= min(6 * (n_classes - 1), _NARROW):
-        return _narrow_hessian(matrix.to_dense(), couplings)
-    if couplings.size and (couplings == couplings[:, :1]).all():
-        # Rows are all alike where the intercepts alone score them, so one Gram matrix serves.
-        among = _narrow_hessian(np.ones((1, 1)), couplings[:, :1])
-        return np.kron(among, matrix.gram(np.ones(matrix.shape[0])))
-    hessian = np.zeros((n_classes, width, n_classes, width))
-    for first, second in combinations(range(n_classes), 2):
-        gram = matrix.gram(couplings[first] * couplings[second])
-        hessian[first, :, second] = hessian[second, :, first] = -gram
-        hessian[first, :, first] += gram
-        hessian[second, :, second] += gram
-    return hessian.reshape(n_classes * width, -1)
-
-
-def _narrow_hessian(values: Floats, couplings: Floats) -> Floats:
-    """One product for all the pairs of classes: more sums, but far fewer calls and copies."""
-    n_classes, width = len(couplings), values.shape[1]
-    products = np.zeros((n_classes * width, n_classes * width))
-    for span in short_spans(len(values), 4 * len(products)):
-        scaled = np.multiply(couplings[:, None, span], values[span].T, order="C")
-        scaled = scaled.reshape(len(products), -1)
-        products -= scaled.dot(scaled.T)
-    blocks, own = products.reshape(n_classes, width, n_classes, width), np.arange(n_classes)
-    # A class's own block is minus the sum of its others, in which nothing cancels.
-    blocks[own, :, own] = 0
-    blocks[own, :, own] = -blocks.sum(axis=2)
-    return products
 
 
 def _centers(matrix: Block) -> Floats:

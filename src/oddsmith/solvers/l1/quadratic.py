@@ -95,17 +95,11 @@ class GramQuadratic(Quadratic):
     ) -> None:
         """Sweeps may leave `share` of a step undone. None is for Cholesky, on a smooth model."""
         super().__init__(objective, coordinates)
-        problem, width = objective.problem, objective.problem.shape[-1]
         self.anchor = point.coefficients
         self._share, self._loss = share, point.loss
         self.modelled = np.concatenate([self._intercepts, coordinates])
-        columns = np.bincount(self.modelled % width).nonzero()[0]
-        hessian = problem.hessian(self.anchor, rounded, columns)
-        if problem.family.shape:
-            classes, own = np.divmod(self.modelled, width)
-            positions = classes * len(columns) + columns.searchsorted(own)
-            hessian = hessian.take(positions, axis=0).take(positions, axis=1)
-        self._hessian, self._gram = hessian, np.empty((len(coordinates), len(coordinates)))
+        self._hessian = objective.problem.hessian(self.anchor, rounded, self.modelled)
+        self._gram = np.empty((len(coordinates), len(coordinates)))
         self._eliminate()
 
     def _eliminate(self) -> None:
