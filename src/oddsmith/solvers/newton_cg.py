@@ -18,7 +18,7 @@ from oddsmith.solvers.preconditioners.diagonal import (
     diagonal,
     hessian_times,
 )
-from oddsmith.solvers.preconditioners.principal import WIDEST, PrincipalAxes
+from oddsmith.solvers.preconditioners.principal import PrincipalAxes, products_before_axes
 from oddsmith.solvers.problem import UNBOUNDED, Order, Reach
 
 _MAX_PRODUCTS = 2000
@@ -58,11 +58,11 @@ class NewtonCg(Direction):
         # A diagonal costs a pass, so it is renewed only once the long steps are over.
         has_settled = self._last_move < 0.25 and self._travelled > 0.5
         # The axes' Gram matrices are renewed once the products since have cost as much.
-        is_due = self._products >= self._renewal if self._axes else has_settled
+        is_due = self._products >= self._renewal or (has_settled and not self._axes)
         if self._precondition is None or self._is_wary or is_due:
+            self._renewal = inf
             self._precondition = self._preconditioner(objective, point.curvature)
             self._travelled, self._anchor = 0.0, point.coefficients
-            self._renewal = self._products + (self._axes.cost if self._axes else 0)
         return self._solve(objective, point, point.curvature, self._precondition)
 
     def _preconditioner(self, objective: Objective, rows: CurvedRows) -> Solve:
@@ -70,14 +70,15 @@ class NewtonCg(Direction):
             return solve
         if self._axes is None:
             variances, means = centered_diagonal(objective, rows)
-            whole, width = objective.problem.source.whole, objective.problem.source.n_columns
-            suits = whole and whole.matrix.is_dense and width <= min(WIDEST, 2 * len(whole.labels))
             varies = np.isfinite(variances).all() and (variances > objective.penalty.l2).any()
-            if self._is_wary or not (suits and varies and self._rounded):
+            may_help = varies and self._rounded and not self._is_wary
+            self._renewal = products_before_axes(objective.problem.source) if may_help else inf
+            if self._products < self._renewal:
                 return diagonal(objective, variances, means)
             self._axes = PrincipalAxes(objective, variances, means)
             # Among several classes, steps this exact already tend to overshoot.
             self.stretches = not objective.problem.family.shape
+        self._renewal = self._products + self._axes.cost
         return self._axes.preconditioner(objective, rows)
 
     def reach(self, objective: Objective, point: Point, step: Floats, allowed: float) -> Reach:

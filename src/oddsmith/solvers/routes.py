@@ -7,6 +7,7 @@ from typing import NamedTuple
 from oddsmith.arrays import Floats
 from oddsmith.solvers.descent import Direction, descend
 from oddsmith.solvers.dual.ascent import dual_start
+from oddsmith.solvers.dual.row_space import WIDE_FROM
 from oddsmith.solvers.l1.face import FaceNewton
 from oddsmith.solvers.l1.proximal import ProximalNewton
 from oddsmith.solvers.newton import Newton
@@ -129,7 +130,9 @@ def _smooth_plan(objective: Objective, asked: float | None) -> list[Stage]:
             return [_stage(objective, NewtonCg(tolerance), tolerance, 500, 40)]
         if factorable and passes <= 100:
             return [newton]
-    if factorable and passes <= _HESSIAN_PASSES * (10 if unproven else 1):
+    # A sample of rows that are already fewer than the columns has no Hessian to offer.
+    is_wide = source.n_columns >= WIDE_FROM * source.n_rows
+    if factorable and not is_wide and passes <= _HESSIAN_PASSES * (10 if unproven else 1):
         close = asked or _large_tolerance(problem)
 
         def run(start: Floats | None, limit: int) -> Solution:

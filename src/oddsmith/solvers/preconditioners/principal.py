@@ -13,9 +13,20 @@ from oddsmith.solvers.preconditioners.diagonal import CurvedRows
 from oddsmith.sources import Batch, Source
 from oddsmith.threads import scipy_linalg, thread_map
 
-WIDEST = 1500
+_WIDEST = 1500
 _LEADING = 64
 _ROWS_PER_AXIS = 16
+
+
+def products_before_axes(source: Source) -> float:
+    """How many products with the Hessian to spend under a diagonal before finding the axes."""
+    width = source.n_columns
+    if not (source.whole and source.whole.matrix.is_dense):
+        return np.inf
+    if width > min(_WIDEST, 2 * source.n_rows):
+        return np.inf
+    # On wide rows the axes can cost more than the whole fit, so they wait until that has too.
+    return width**3 / (7 * source.entries + 1e6) if width >= source.n_rows else 0
 
 
 class PrincipalAxes:
