@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from cases import draw, optimality_violation
 from scipy import sparse
-from search import outcome
+from search import outcome, problem
 
 import oddsmith as od
 
 
-@pytest.mark.parametrize("seed", [*range(12), 27, 85, 431, 976])
+@pytest.mark.parametrize("seed", [*range(12), 27, 85, 431, 471, 976])
 def test_generated_problems_have_their_exact_answer(seed):
     assert outcome(seed) in ("optimum", "complete", "quasi")
 
@@ -80,3 +80,9 @@ def test_a_tall_path_that_shares_its_passes_is_optimal_throughout():
     for at in range(3, 70, 6):
         model = od.LogisticRegressor.from_coefficients(path.intercepts[at], path.coefs[at])
         assert optimality_violation(model, X, y, path.penalties[at], 0.5) < 2e-5
+
+
+def test_classes_do_not_drift_together_away_from_a_bound():
+    X, y, weights, offset, settings, _, _ = problem(471)
+    model = od.SoftmaxRegressor(**settings).fit(X, y, weights, offset)
+    assert 0 <= model.coef_[:, 1].min() < 100

@@ -50,6 +50,26 @@ class Penalty(NamedTuple):
     def clip(self, coefficients: Floats) -> Floats:
         return coefficients if self.bounds is None else coefficients.clip(*self.bounds)
 
+    def balanced(self, coefficients: Floats) -> Floats:
+        """Shift each column's classes together towards zero, in place, which changes no loss.
+
+        That lowers a pure L1 penalty, and stops a drift away from a bound that would cost digits.
+        """
+        crowded = (coefficients != 0).sum(axis=0, dtype=np.int32) > len(coefficients) // 2
+        loose = np.zeros_like(crowded) if self.l1 is None else self.l1 > 0
+        if self.bounds is not None:
+            loose |= np.isfinite(self.bounds).any(axis=0)
+        columns = np.flatnonzero(loose & crowded & (self.l2 == 0))
+        if not len(columns):
+            return coefficients
+        ordered = np.sort(coefficients[:, columns], axis=0)
+        shifts = np.clip(0, ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2])
+        if self.bounds is not None:
+            lower, upper = (bound[columns] for bound in self.bounds)
+            shifts = shifts.clip(ordered[-1] - upper, ordered[0] - lower)
+        coefficients[:, columns] -= shifts
+        return coefficients
+
     def pulls(self, coefficients: Floats, gradient: Floats) -> Floats:
         """The size of the gradient, or zero where a bound stops a move against it."""
         pulls: Floats = np.abs(gradient)

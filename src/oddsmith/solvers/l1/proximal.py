@@ -52,7 +52,7 @@ class ProximalNewton(Direction):
             return None
         self._is_tangled |= left == UNSOLVED
         if vector.ndim > 1:
-            vector = _balanced(objective, point.coefficients + vector) - point.coefficients
+            vector = objective.penalty.balanced(point.coefficients + vector) - point.coefficients
         slope = float(np.vdot(point.gradient, vector))
         slope += objective.penalty.rough_change(point.coefficients, vector)
         move = sqrt(abs(slope) / point.loss) + 1e-300
@@ -209,19 +209,3 @@ def _suits_gram(problem: Problem, n_coordinates: int, is_tangled: bool) -> bool:
         return True
     is_cheap = source.whole.matrix.is_dense and width <= max(800, source.n_rows // 2)
     return (is_cheap or is_tangled) and width <= 2500
-
-
-def _balanced(objective: Objective, coefficients: Floats) -> Floats:
-    """Shift each column's classes together, which changes no loss, to lower a pure L1 penalty."""
-    penalty = objective.penalty
-    if penalty.bounds is not None or penalty.l1 is None:
-        return coefficients
-    crowded = (coefficients != 0).sum(axis=0, dtype=np.int32) > len(coefficients) // 2
-    if not crowded.any():
-        return coefficients
-    columns = np.flatnonzero((penalty.l1 > 0) & (penalty.l2 == 0) & crowded)
-    ordered = np.sort(coefficients[:, columns], axis=0)
-    coefficients[:, columns] -= np.clip(
-        0, ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
-    )
-    return coefficients
