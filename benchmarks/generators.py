@@ -33,7 +33,9 @@ def raw(n, d, *, seed=0):
     flags[:] = flags > rng.uniform(0, 2.5, flags.shape[1])
     measures += rng.uniform(0, 8, measures.shape[1])
     measures *= 10 ** rng.uniform(-2, 2, measures.shape[1])
-    return {"X": X, "y": draw_labels(rng, X / X.std(axis=0), signal=1.5, events=0.04)}
+    spreads = X.std(axis=0)
+    spreads[spreads == 0] = 1  # on few rows, a rare flag may never be set
+    return {"X": X, "y": draw_labels(rng, X / spreads, signal=1.5, events=0.04)}
 
 
 def spectrum(n, d, *, classes, seed=0, **outcome):

@@ -110,6 +110,8 @@ class Runner:
         best = accuracy.best_of(best, *answers.values())
         for side, answer in answers.items():
             row[side]["gap"] = accuracy.gap(answer, best)
+        # A reference that stopped short would have let the peer stop short too.
+        row["peer"]["bound"] |= bool(row["peer"]["gap"] > accuracy.PEER_GAP)
         if time_ours:
             row["ours"]["difference"] = accuracy.difference(answers["ours"], best)
             row["ours"]["accurate"] = accuracy.is_accurate(answers["ours"], best, accuracy.OUR_GAP)
