@@ -31,7 +31,7 @@ def minimize(
         penalty = Penalty(np.zeros(problem.source.n_columns))
     with serial_blas, np.errstate(all="ignore"):
         if start is None and options.solver == "auto":
-            start = _wide_start(problem, penalty, options._replace(max_iterations=None))
+            start = _wide_start(problem, penalty, options)
         objective = Objective(problem, penalty)
         may_separate = bool(penalty.free[problem.intercept :].any())
         if np.count_nonzero(penalty.free) > problem.source.n_rows:
@@ -51,9 +51,10 @@ def _wide_start(problem: Problem, penalty: Penalty, options: Options) -> Floats 
     """From an easier problem, where the columns outnumber the rows."""
     if problem.source.n_columns < problem.source.n_rows:
         return None
+    options = options._replace(max_iterations=None)
     if space := RowSpace.of(problem, penalty):
         return space.expanded(minimize(space.problem, space.penalty, options).coefficients)
-    strength = float((penalty.l2 if penalty.l1 is None else penalty.l2 + penalty.l1).max())
+    strength = float(penalty.strengths.max())
     if not 0 < strength < _TINY_PENALTY or penalty.free[problem.intercept :].any():
         return None
     # Separated rows' scores grow as the penalty's logarithm, and Newton's steps add about 1 each.

@@ -22,9 +22,14 @@ class Penalty(NamedTuple):
         return self.l1 is None and self.bounds is None
 
     @property
+    def strengths(self) -> Floats:
+        """Each column's L1 and L2 weights together."""
+        return self.l2 if self.l1 is None else self.l2 + self.l1
+
+    @property
     def free(self) -> Booleans:
         """The columns that carry no penalty."""
-        free: Booleans = self.l2 == 0 if self.l1 is None else self.l2 + self.l1 == 0
+        free: Booleans = self.strengths == 0
         return free
 
     def scaled(self, strength: float) -> "Penalty":
